@@ -1,0 +1,56 @@
+"""The interface of a game that steps many copies as arrays."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from fsc_wrappers.memory.options import check_count
+
+
+class Outcome(NamedTuple):
+    """One joint step of a batch of copies."""
+
+    state: np.ndarray  # (copies, ...)
+    observations: np.ndarray  # (copies, agents, parts), integers as the space counts them
+    rewards: np.ndarray  # (copies, agents)
+    terminated: np.ndarray  # (copies,); the horizon is kept by whoever runs the game
+
+
+class BatchedGame(ABC):
+    """The rules of a game, with no state of their own.
+
+    Agents are named "0", "1", ... Each has a Discrete action space that starts at 0, and an
+    observation of the same number of discrete parts. `horizon` is None for an endless game.
+    """
+
+    name = "game"
+
+    def __init__(
+        self,
+        observation_spaces: Sequence[spaces.Space[Any]],
+        action_spaces: Sequence[spaces.Space[Any]],
+        horizon: int | None,
+    ) -> None:
+        if horizon is not None:
+            check_count("horizon", horizon, least=1)
+        self.possible_agents = [str(index) for index in range(len(action_spaces))]
+        self.observation_spaces = dict(zip(self.possible_agents, observation_spaces))
+        self.action_spaces = dict(zip(self.possible_agents, action_spaces))
+        self.horizon = horizon
+
+    @abstractmethod
+    def start(self, copies: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Draw the first states and observations."""
+
+    @abstractmethod
+    def step(self, state: np.ndarray, actions: np.ndarray, rng: np.random.Generator) -> Outcome:
+        """Play `actions`, of shape (copies, agents). The arguments are left unchanged."""
+
+    def draw(self, state: np.ndarray) -> str:
+        """Show one copy's hidden state as text."""
+        return f"state {state.tolist()}"
