@@ -1,0 +1,42 @@
+"""Finite memory for the agents of any partially observable environment."""
+
+from fsc_wrappers.games.base import BatchedGame, Outcome
+from fsc_wrappers.games.catalog import make_game, register_games
+from fsc_wrappers.memory.options import Message, Options
+from fsc_wrappers.memory.records import Record
+from fsc_wrappers.memory.rules import Automaton, Memory, Rule
+from fsc_wrappers.memory.stock import evidence_count, last_seen
+from fsc_wrappers.sources import make, make_env
+from fsc_wrappers.vector.parallel_vector import ParallelVectorMemory, make_vec
+from fsc_wrappers.wrappers.aec import AECMemory
+from fsc_wrappers.wrappers.dispatch import wrap
+from fsc_wrappers.wrappers.gymnasium_env import GymMemory
+from fsc_wrappers.wrappers.gymnasium_vector import GymVectorMemory
+from fsc_wrappers.wrappers.parallel import ParallelMemory
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AECMemory",
+    "Automaton",
+    "BatchedGame",
+    "GymMemory",
+    "GymVectorMemory",
+    "Memory",
+    "Message",
+    "Options",
+    "Outcome",
+    "ParallelMemory",
+    "ParallelVectorMemory",
+    "Record",
+    "Rule",
+    "evidence_count",
+    "last_seen",
+    "make",
+    "make_env",
+    "make_game",
+    "make_vec",
+    "wrap",
+]
+
+register_games()

@@ -1,0 +1,1 @@
+"""Games that step many copies as arrays, and their PettingZoo form."""

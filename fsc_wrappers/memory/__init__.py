@@ -1,0 +1,1 @@
+"""Windows, automata, sharing rules and encodings. Knows no environment API."""

@@ -21,7 +21,7 @@ MAX_STEPS_KEPT = 100_000
 
 
 class Message(NamedTuple):
-    """What an agent sends: `function(observations, actions)`, on batches, with values in `space`."""
+    """What an agent sends: `function(observations, actions)` on batches, valued in `space`."""
 
     function: Callable[[Any, Any], Any]
     space: spaces.Space[Any]
@@ -114,7 +114,7 @@ class Options:
         if self.shared is None and not self.shared_length:
             parts.append("nothing shared")
         else:
-            what = "messages" if isinstance(self.share, Message) else self.share
+            what: str = "messages" if isinstance(self.share, Message) else self.share
             what = "observations and actions" if what == "both" else what
             kept = f"window {self.shared_length}" if self.shared is None else _title(self.shared)
             whom = "" if self.neighbours is None else " with neighbours"

@@ -1,0 +1,1 @@
+"""One thin wrapper for each environment API, all on the same `Team`."""

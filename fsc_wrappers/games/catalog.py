@@ -1,0 +1,71 @@
+"""The bundled games by name, and problem files by path."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import pkgutil
+from typing import Any
+
+import pettingzoo
+
+from fsc_wrappers.games.base import BatchedGame
+from fsc_wrappers.games.view import GameEnv
+
+# Imported on use, so that importing the package stays quick.
+GAMES = {
+    "matiger": "fsc_wrappers.games.matiger:MATiger",
+    "mabc": "fsc_wrappers.games.mabc:MABC",
+    "lbf": "fsc_wrappers.games.lbf:LBF",
+}
+_READER = "fsc_wrappers.games.problems:read_problem"
+_ENDINGS = (".dpomdp", ".pomdp", ".dpomdp.gz", ".pomdp.gz")
+
+
+def is_game(source: Any) -> bool:
+    """Whether `load_game` takes `source`."""
+    if isinstance(source, str):
+        return source in GAMES or source.lower().endswith(_ENDINGS)
+    return isinstance(source, BatchedGame | GameEnv | os.PathLike)
+
+
+def load_game(source: Any, **settings: Any) -> BatchedGame:
+    """The batched game for a bundled name or a problem file; a game is returned as it is."""
+    if isinstance(source, BatchedGame | GameEnv):
+        if settings:
+            raise TypeError(f"the game is already built, so it cannot take {sorted(settings)}")
+        return source.game if isinstance(source, GameEnv) else source
+    if not is_game(source):
+        raise ValueError(
+            f"unknown game {source!r}; give one of {', '.join(GAMES)}, or a .dpomdp or .pomdp file"
+        )
+    build, path = (GAMES[source], ()) if source in GAMES else (_READER, (source,))
+    builder = pkgutil.resolve_name(build)
+    known = list(inspect.signature(builder).parameters)[len(path) :]
+    for name in settings.keys() - set(known):
+        raise TypeError(f"{name!r} is neither a memory option nor one of {source}'s: {known}")
+    game: BatchedGame = builder(*path, **settings)
+    return game
+
+
+def make_game(source: Any, *, render_mode: str | None = None, **settings: Any) -> GameEnv:
+    """A bundled game, a problem file or a `BatchedGame` as a `ParallelEnv` with no memory."""
+    return GameEnv(load_game(source, **settings), render_mode)
+
+
+def register_games() -> None:
+    """Offer the bundled games as `fsc/NAME-v0`, in the PettingZoo releases that have a registry."""
+    if hasattr(pettingzoo, "register"):
+        for api, maker in (("parallel", _registered), ("aec", _registered_aec)):
+            for name in GAMES:
+                pettingzoo.register(api, f"fsc/{name}-v0", maker, kwargs={"source": name})
+
+
+def _registered(source: str, max_cycles: int | None = None, **settings: Any) -> GameEnv:
+    if max_cycles is not None:
+        settings["horizon"] = max_cycles
+    return make_game(source, **settings)
+
+
+def _registered_aec(source: str, **settings: Any) -> pettingzoo.AECEnv[Any, Any, Any]:
+    return pettingzoo.utils.parallel_to_aec(_registered(source, **settings))
