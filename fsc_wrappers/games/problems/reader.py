@@ -1,0 +1,180 @@
+"""Turns a .dpomdp or .pomdp file into a finite game."""
+
+from __future__ import annotations
+
+import gzip
+import math
+import os
+import re
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from fsc_wrappers.games.finite import FiniteGame
+from fsc_wrappers.games.problems.entries import Entries
+from fsc_wrappers.games.problems.header import Choice, Header
+from fsc_wrappers.games.problems.statements import ProblemError, Statement, clean, split
+from fsc_wrappers.games.tables import Outcomes, Tables, entries_of, is_off
+
+SUFFIXES = (".dpomdp", ".pomdp", ".dpomdp.gz", ".pomdp.gz")
+MAX_CHARACTERS = 200_000_000
+
+_AGENTS = re.compile(r"^[^\S\n]*agents\s*:", re.I | re.M)
+
+
+def read_problem(path: str | os.PathLike[str], *, horizon: int | None = None) -> FiniteGame:
+    """Read a .dpomdp or .pomdp file, gzipped if its name ends in .gz."""
+    path = Path(path)
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} is not a sound gzip file: {error}") from None
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"{path} is too large: up to {MAX_CHARACTERS:,} characters fit")
+    name = re.sub(r"(\.d?pomdp)?(\.gz)?$", "", path.name, flags=re.I)
+    try:
+        return parse_problem(text, horizon=horizon, name=name)
+    except ProblemError as error:
+        raise ProblemError(error.line, error.cause, str(path)) from None
+
+
+def parse_problem(text: str, *, horizon: int | None = None, name: str = "problem") -> FiniteGame:
+    """Read the text of a problem: a .dpomdp if it declares agents, or else a .pomdp."""
+    text = clean(text)
+    if "\0" in text:
+        line = 1 + text.count("\n", 0, text.index("\0"))
+        raise ProblemError(line, "this is not plain text; save the file as UTF-8")
+    end = 1 + text.rstrip().count("\n")
+    headers: dict[str, Statement] = {}
+    rules = []
+    for statement in split(text, by_lines=bool(_AGENTS.search(text))):
+        keyword = statement.keyword.split()[0]
+        if len(keyword) == 1:
+            rules.append(statement)
+        elif headers.setdefault(keyword, statement) is not statement:
+            raise statement.error(f"'{keyword}:' was already given on line {headers[keyword].line}")
+    header = Header(headers, end)
+    model = _Model(header, end)
+    for statement in rules:
+        model.apply(statement)
+    return FiniteGame(
+        model.tables(),
+        horizon=horizon,
+        discount=header.discount,
+        name=name,
+        state_names=header.states.parts[0].names,
+    )
+
+
+class _Model:
+    """The T, O and R statements of a file."""
+
+    def __init__(self, header: Header, end: int) -> None:
+        self._header = header
+        self._end = end
+        actions, states, observations = header.actions, header.states, header.observations
+        self._axes = {
+            "t": [actions, states, states],
+            "o": [actions, states, observations],
+            "r": [actions, states, states, observations],
+        }
+        self._entries = {
+            keyword: Entries([axis.size for axis in axes]) for keyword, axes in self._axes.items()
+        }
+
+    def apply(self, statement: Statement) -> None:
+        """Write one statement's value, row or matrix."""
+        keyword, line = statement.keyword, statement.line
+        axes, entries = self._axes[keyword], self._entries[keyword]
+        fields, words = self._fields(statement)
+        if not len(axes) - 2 <= len(fields) <= len(axes):
+            raise statement.error(
+                f"'{keyword.upper()}:' takes {len(axes) - 2} to {len(axes)} fields between "
+                f"colons and then its numbers, got {len(fields)} fields"
+            )
+        chosen = [axis.choose(field, statement) for axis, field in zip(axes, fields)]
+        free = entries.shape[len(chosen) :]
+        anywhere: list[Choice] = [None] * len(free)
+        word = words[0].lower() if free and len(words) == 1 else None
+        if word == "uniform" and keyword != "r":
+            entries.write(chosen + anywhere, [1 / free[-1]], line)
+        elif word == "identity" and keyword != "r" and free == (free[-1], free[-1]):
+            entries.write_identity(chosen[0], line)
+        elif word == "reset" and keyword == "t":
+            start = self._header.start
+            entries.write(chosen + anywhere, [0.0], line)
+            firsts = np.flatnonzero(start).tolist()
+            entries.write([*chosen, *anywhere[1:], firsts], start[firsts].tolist(), line)
+        elif word and keyword == "r" and len(free) == 2:  # the SDMS dialect's short reward
+            value = statement.numbers(words, 1, are_probabilities=False)
+            entries.write(chosen + anywhere, value, line)
+        else:
+            values = statement.numbers(words, math.prod(free), are_probabilities=keyword != "r")
+            entries.write([*chosen, *map(range, free)], values, line)
+
+    def _fields(self, statement: Statement) -> tuple[list[str], list[str]]:
+        """The fields that choose cells, and the words of what is written there."""
+        *fields, tail = statement.body.split(":")
+        if not self._header.is_joint:
+            words = tail.split()
+            return fields + words[:1], words[1:]
+        if not fields:  # "T: ja" and then its matrix, without the closing colon
+            field, _, tail = tail.partition("\n")
+            fields = [field]
+        if "\n" in statement.body.rpartition(":")[0]:
+            raise ProblemError(
+                statement.line + statement.body.rpartition(":")[0].count("\n"),
+                "unknown statement; a line with a colon must start with T:, O:, R: or a header",
+            )
+        return fields, tail.split()
+
+    def _distributions(self, keyword: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The row (action, state), column and probability of each entry that is not 0."""
+        entries = self._entries[keyword]
+        actions, states, width = entries.shape
+        cells = entries.support()
+        values, lines = entries.read(cells)
+        rows, columns = np.divmod(cells, width)
+        totals = np.bincount(rows, values, actions * states)
+        for row in np.flatnonzero(is_off(totals))[:1].tolist():
+            line = lines[rows == row].max(initial=entries.read(np.array([row * width]))[1][0])
+            what = "transition" if keyword == "t" else "observation"
+            where = (
+                f"action {self._header.actions.label(row // states)} and "
+                f"{'state' if keyword == 't' else 'next state'} "
+                f"{self._header.states.label(row % states)}"
+            )
+            if not line:
+                raise ProblemError(self._end, f"the file ends with no {what} given for {where}")
+            cause = f"the {what} probabilities for {where} sum to {totals[row]:.7g}, not 1"
+            raise ProblemError(int(line), cause)
+        kept = values > 0
+        return rows[kept], columns[kept], (values / totals[rows])[kept]
+
+    def tables(self) -> Tables:
+        """The game, once every statement has been applied."""
+        header = self._header
+        actions, states, _, observations = self._entries["r"].shape
+        row, next_state, move_chance = self._distributions("t")
+        sight_row, observation, sight_chance = self._distributions("o")
+        offsets = sight_row.searchsorted(np.arange(actions * states + 1))
+        try:
+            move, sight = entries_of(row // states * states + next_state, offsets)
+        except ValueError as error:
+            raise ProblemError(self._end, str(error)) from None
+        row, next_state, observation = row[move], next_state[move], observation[sight]
+        probability = move_chance[move] * sight_chance[sight]
+        paid, _ = self._entries["r"].read((row * states + next_state) * observations + observation)
+        # Measured from the row's first outcome, so that a constant reward stays exact.
+        base = paid[row.searchsorted(np.arange(actions * states))]
+        rewards = header.sign * (base + np.bincount(row, (paid - base[row]) * probability)) + 0.0
+        return Tables.from_outcomes(
+            Outcomes(row % states, row // states, next_state, observation, probability),
+            header.actions.counts,
+            header.observations.counts,
+            rewards.reshape(actions, states).T.reshape(states, *header.actions.counts),
+            header.start,
+        )
