@@ -2,6 +2,8 @@
 
 from fsc_wrappers.games.base import BatchedGame, Outcome
 from fsc_wrappers.games.catalog import make_game, register_games
+from fsc_wrappers.games.finite import FiniteGame
+from fsc_wrappers.games.problems import read_problem
 from fsc_wrappers.memory.options import Message, Options
 from fsc_wrappers.memory.records import Record
 from fsc_wrappers.memory.rules import Automaton, Memory, Rule
@@ -20,6 +22,7 @@ __all__ = [
     "AECMemory",
     "Automaton",
     "BatchedGame",
+    "FiniteGame",
     "GymMemory",
     "GymVectorMemory",
     "Memory",
@@ -36,6 +39,7 @@ __all__ = [
     "make_env",
     "make_game",
     "make_vec",
+    "read_problem",
     "wrap",
 ]
 

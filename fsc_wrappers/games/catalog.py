@@ -17,6 +17,8 @@ GAMES = {
     "matiger": "fsc_wrappers.games.matiger:MATiger",
     "mabc": "fsc_wrappers.games.mabc:MABC",
     "lbf": "fsc_wrappers.games.lbf:LBF",
+    "dectiger": "fsc_wrappers.games.dectiger:DecTiger",
+    "congestion": "fsc_wrappers.games.congestion:Congestion",
 }
 _READER = "fsc_wrappers.games.problems:read_problem"
 _ENDINGS = (".dpomdp", ".pomdp", ".dpomdp.gz", ".pomdp.gz")

@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike
 from fsc_wrappers.games.base import BatchedGame, Outcome
 from fsc_wrappers.games.tables import Tables
 
+_GUIDE_SIZE = 2**17
+
 
 class FiniteGame(BatchedGame):
     """A game with finitely many states, actions and observations, for any number of agents.
@@ -86,11 +88,16 @@ class FiniteGame(BatchedGame):
         return Outcome(*self._draw(rows, rng), rewards, np.zeros(len(rows), bool))
 
     def draw(self, state: np.ndarray) -> str:
-        return f"state {state if self.state_names is None else self.state_names[int(state)]}"
+        return f"state {state}" if self.state_names is None else self.state_names[int(state)]
 
     def _draw(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         # Scaled a little, so that adding the row cannot round a draw up into the next row.
-        entries = self._ends.searchsorted(rows + rng.random(len(rows)) * (1 - 1e-8), "right")
+        points = rows + rng.random(len(rows)) * (1 - 1e-8)
+        bins, guide = self._guide
+        entries = guide.take((points * bins).astype(np.int64))
+        (unsure,) = (entries < 0).nonzero()
+        if len(unsure):
+            entries[unsure] = self._ends.searchsorted(points[unsure], "right")
         return self.tables.next_state.take(entries), self._sights.take(entries, axis=0)
 
     @cached_property
@@ -100,6 +107,18 @@ class FiniteGame(BatchedGame):
         rows = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
         edges = np.append(0.0, sums)[offsets]
         return np.asarray(rows + (sums - edges[rows]) / np.diff(edges)[rows])
+
+    @cached_property
+    def _guide(self) -> tuple[int, np.ndarray]:
+        """Bins to a row, and the entry that fills each bin, or -1. It saves most of the search."""
+        rows = self.tables.start_row + 1
+        bins = 2 ** min(10, (_GUIDE_SIZE // rows).bit_length())
+        edges = np.arange(rows * bins + 1) / bins
+        first, last = (
+            self._ends.searchsorted(edges[:-1], "right"),
+            self._ends.searchsorted(edges[1:]),
+        )
+        return bins, np.where(first == last, first, -1)
 
     @cached_property
     def _sights(self) -> np.ndarray:

@@ -3,35 +3,40 @@
 from __future__ import annotations
 
 import numpy as np
-from gymnasium import spaces
 
-from fsc_wrappers.games.base import BatchedGame, Outcome
+from fsc_wrappers.games.finite import FiniteGame
+from fsc_wrappers.games.tables import Tables
 
-SEND = 0
-NO_COLLISION = 1
-_FILL = np.array([0.9, 0.1])
+SEND, WAIT = range(2)
+EMPTY, FULL = range(2)
+COLLISION, NO_COLLISION = range(2)
 
 
-class MABC(BatchedGame):
+class MABC(FiniteGame):
     """Two nodes share a channel that carries one message. The state is which buffers are full."""
 
-    name = "mabc"
-
     def __init__(self, horizon: int | None = 10) -> None:
-        super().__init__([spaces.Discrete(2)] * 2, [spaces.Discrete(2)] * 2, horizon)
+        transitions = np.einsum("aux,bvy->abuvxy", _buffer(0.9), _buffer(0.1))
+        signal = np.tile([0.1, 0.9], (2, 2, 1))  # by both actions
+        signal[SEND, SEND] = [0.9, 0.1]
+        observations = np.einsum("uvy,uvz,t->uvtyz", signal, signal, np.ones(4))
+        rewards = np.zeros((2, 2, 2, 2))  # by both buffers and both actions
+        rewards[FULL, :, SEND, WAIT] = rewards[:, FULL, WAIT, SEND] = 1
+        start = np.zeros((4, 2, 2))
+        start[-1, NO_COLLISION, NO_COLLISION] = 1
+        words = ("empty", "full")
+        super().__init__(
+            Tables.from_arrays(
+                transitions.reshape(4, 2, 2, 4), observations, rewards.reshape(4, 2, 2), start
+            ),
+            horizon=horizon,
+            name="mabc",
+            state_names=[f"buffers {first}, {second}" for first in words for second in words],
+        )
 
-    def start(self, copies: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        return np.ones((copies, 2), bool), np.full((copies, 2, 1), NO_COLLISION)
 
-    def step(self, state: np.ndarray, actions: np.ndarray, rng: np.random.Generator) -> Outcome:
-        sends = actions == SEND
-        fill_draw, noise_draw = rng.random((2, *actions.shape))
-        collides = sends & sends[:, ::-1]
-        delivers = sends & state & ~collides
-        after = (state & ~sends) | (fill_draw < _FILL)  # a collision empties the buffers too
-        observations = (collides ^ (noise_draw < 0.9)).astype(np.int64)[..., None]
-        rewards = (delivers | delivers[:, ::-1]).astype(np.float64)
-        return Outcome(after, observations, rewards, np.zeros(len(state), bool))
-
-    def draw(self, state: np.ndarray) -> str:
-        return "buffers " + ", ".join("full" if full else "empty" for full in state)
+def _buffer(fill: float) -> np.ndarray:
+    """One buffer's next state, by its state and its node's action. A collision empties it too."""
+    moves = np.tile([1 - fill, fill], (2, 2, 1))
+    moves[FULL, WAIT] = [0, 1]
+    return moves

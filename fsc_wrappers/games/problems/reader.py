@@ -17,7 +17,6 @@ from fsc_wrappers.games.problems.header import Choice, Header
 from fsc_wrappers.games.problems.statements import ProblemError, Statement, clean, split
 from fsc_wrappers.games.tables import Outcomes, Tables, entries_of, is_off
 
-SUFFIXES = (".dpomdp", ".pomdp", ".dpomdp.gz", ".pomdp.gz")
 MAX_CHARACTERS = 200_000_000
 
 _AGENTS = re.compile(r"^[^\S\n]*agents\s*:", re.I | re.M)
