@@ -1,0 +1,223 @@
+"""The compiled loops of one step of a chain, forwards and backwards.
+
+Nodes come in blocks. Each node has, for each agent, a stretch of the flat policy table that starts
+at `places[node, agent]` and is `widths[agent]` long. A block has one cell for each combination
+of positions in those stretches, and all its nodes share what follows from a cell.
+
+The signatures are explicit so that compiling happens at import, before any clock starts.
+Indices are cast to unsigned because Numba's wrap-around for negative ones stops vectorising.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit, uintp
+
+_BLAS = 1000  # multiply-adds from which a call to BLAS pays
+_BLOCKS = "f8[::1], i4[:, ::1], i8[::1], i8[::1], i8, i8"
+_LINKS = "i8[::1], i4[::1], f8[::1], i8, i8"
+
+
+@njit(inline="always")
+def _outer(
+    policy: np.ndarray,
+    places: np.ndarray,
+    widths: np.ndarray,
+    node: int,
+    agents: int,
+    scale: float,
+    out: np.ndarray,
+    at: int,
+) -> None:
+    """Write `scale` times the outer product of the first agents' stretches to `out[at:]`."""
+    out[uintp(at)] = scale
+    size = 1
+    for agent in range(agents):
+        width, place = widths[agent], places[node, agent]
+        for old in range(size - 1, -1, -1):
+            factor = out[uintp(at + old)]
+            for k in range(width):
+                out[uintp(at + old * width + k)] = factor * policy[uintp(place + k)]
+        size *= width
+
+
+@njit(inline="always")
+def _most_nodes(starts: np.ndarray, first: int, last: int) -> int:
+    most = 0
+    for block in range(first, last):
+        most = max(most, starts[block + 1] - starts[block])
+    return most
+
+
+@njit(f"void({_BLOCKS}, f8[::1], f8[::1])", cache=True, fastmath=True)
+def act(
+    policy: np.ndarray,
+    places: np.ndarray,
+    widths: np.ndarray,
+    starts: np.ndarray,
+    first: int,
+    last: int,
+    mass: np.ndarray,
+    cells: np.ndarray,
+) -> None:
+    """Share out the nodes' mass over the cells of blocks `first` to `last`."""
+    final = len(widths) - 1
+    high, wide, most = np.prod(widths[:final]), widths[final], _most_nodes(starts, first, last)
+    left, right = np.empty(most * high), np.empty(most * wide)
+    for block in range(first, last):
+        count = 0
+        for node in range(starts[block], starts[block + 1]):
+            if mass[node] != 0:
+                _outer(policy, places, widths, node, final, mass[node], left, count * high)
+                place = places[node, final]
+                for k in range(wide):
+                    right[uintp(count * wide + k)] = policy[uintp(place + k)]
+                count += 1
+        at = block * high * wide
+        if count * high * wide >= _BLAS:
+            np.dot(
+                left[: count * high].reshape(count, high).T,
+                right[: count * wide].reshape(count, wide),
+                cells[at : at + high * wide].reshape(high, wide),
+            )
+            continue
+        for k in range(high * wide):
+            cells[uintp(at + k)] = 0
+        for row in range(count):
+            for j in range(high):
+                factor = left[uintp(row * high + j)]
+                for k in range(wide):
+                    cells[uintp(at + j * wide + k)] += factor * right[uintp(row * wide + k)]
+
+
+@njit(f"void({_BLOCKS}, f8[::1], f8[::1], f8[::1], f8[::1])", cache=True, fastmath=True)
+def back_up(
+    policy: np.ndarray,
+    places: np.ndarray,
+    widths: np.ndarray,
+    starts: np.ndarray,
+    first: int,
+    last: int,
+    mass: np.ndarray,
+    cells: np.ndarray,
+    values: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    """Average the cells' values into each node's, and add mass * d value / d policy to `gradient`.
+
+    An empty `gradient` is left out.
+    """
+    final = len(widths) - 1
+    high, wide, most = np.prod(widths[:final]), widths[final], _most_nodes(starts, first, last)
+    left, right, before = np.empty(most * high), np.empty(most * wide), np.empty(high)
+    by_left, by_right = np.empty(most * high), np.empty(most * wide)
+    for block in range(first, last):
+        start, count, at = starts[block], starts[block + 1] - starts[block], block * high * wide
+        for row in range(count):
+            _outer(policy, places, widths, start + row, final, 1.0, left, row * high)
+            place = places[start + row, final]
+            for k in range(wide):
+                right[uintp(row * wide + k)] = policy[uintp(place + k)]
+        if count * high * wide >= _BLAS:
+            matrix = cells[at : at + high * wide].reshape(high, wide)
+            lefts = left[: count * high].reshape(count, high)
+            np.dot(lefts, matrix, by_right[: count * wide].reshape(count, wide))
+            if len(gradient):
+                rights = right[: count * wide].reshape(count, wide)
+                np.dot(rights, matrix.T, by_left[: count * high].reshape(count, high))
+        else:
+            for k in range(count * wide):
+                by_right[k] = 0
+            for row in range(count):
+                for j in range(high):
+                    factor, total = left[uintp(row * high + j)], 0.0
+                    for k in range(wide):
+                        cell = cells[uintp(at + j * wide + k)]
+                        by_right[uintp(row * wide + k)] += factor * cell
+                        total += cell * right[uintp(row * wide + k)]
+                    by_left[uintp(row * high + j)] = total
+        for row in range(count):
+            node, total = start + row, 0.0
+            for k in range(wide):
+                total += by_right[uintp(row * wide + k)] * right[uintp(row * wide + k)]
+            values[node] = total
+            weight = mass[node]
+            if not len(gradient) or weight == 0:
+                continue
+            place = places[node, final]
+            for k in range(wide):
+                gradient[uintp(place + k)] += weight * by_right[uintp(row * wide + k)]
+            size = high
+            for agent in range(final - 1, -1, -1):  # average out one agent at a time
+                width, place = widths[agent], places[node, agent]
+                size //= width
+                _outer(policy, places, widths, node, agent, weight, before, 0)
+                for j in range(size):
+                    factor, total = before[j], 0.0
+                    for k in range(width):
+                        value = by_left[uintp(row * high + j * width + k)]
+                        gradient[uintp(place + k)] += factor * value
+                        total += value * policy[uintp(place + k)]
+                    by_left[uintp(row * high + j)] = total
+
+
+@njit(f"void({_LINKS}, f8[::1], f8, f8[::1])", cache=True, fastmath=True)
+def push(
+    offsets: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    first: int,
+    last: int,
+    mass: np.ndarray,
+    scale: float,
+    out: np.ndarray,
+) -> None:
+    """Add `scale` times the mass of rows `first` to `last` to their targets in `out`."""
+    for row in range(first, last):
+        amount = mass[uintp(row)] * scale
+        if amount != 0:
+            for link in range(offsets[uintp(row)], offsets[uintp(row + 1)]):
+                out[uintp(targets[uintp(link)])] += amount * weights[uintp(link)]
+
+
+@njit(f"void({_LINKS}, f8[::1], f8, f8[::1], f8[::1])", cache=True)
+def pull(
+    offsets: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    first: int,
+    last: int,
+    values: np.ndarray,
+    scale: float,
+    base: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Set rows of `out` to `base`, unless that is empty, plus `scale` times their targets' values."""
+    link = offsets[first]
+    for row in range(first, last):
+        total, end = 0.0, offsets[uintp(row + 1)]
+        while link < end:
+            total += values[uintp(targets[uintp(link)])] * weights[uintp(link)]
+            link += 1
+        out[uintp(row)] = scale * total + (base[uintp(row)] if len(base) else 0.0)
+
+
+@njit("void(i4[:, ::1], i8[::1], i8[::1], f8[:, ::1], f8[::1], f8[::1])", cache=True)
+def visit(
+    places: np.ndarray,
+    widths: np.ndarray,
+    starts: np.ndarray,
+    seen: np.ndarray,
+    mass: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add each node's mass to its stretches of `out`, times the chance `seen[block]` of each."""
+    for block in range(len(starts) - 1):
+        for node in range(starts[block], starts[block + 1]):
+            at, weight = 0, mass[node]
+            if weight != 0:
+                for agent in range(len(widths)):
+                    place = places[node, agent]
+                    for k in range(widths[agent]):
+                        out[uintp(place + k)] += weight * seen[block, uintp(at + k)]
+                    at += widths[agent]

@@ -1,0 +1,156 @@
+"""Two ways to lay a graph out as blocks for the kernels, and the choice between them.
+
+*Observed*: a node is a joint state with its observations drawn, and a block is a situation. This
+suits games in which a move has few outcomes.
+
+*Deferred*: a node is a result, and a block is an arrival. Each agent's policy is applied for all its
+observations at once, as a matrix product, and only then are the cells weighted by their chances.
+The joint states are never listed, which suits dense games with long windows.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fsc_baselines.exact.graph import MAX_LINKS, Graph, check_fits
+from fsc_baselines.exact.numbering import Numbering
+
+MAX_TABLE = 20_000_000  # entries of all the agents' policy tables
+MAX_PRODUCTS = 4_000_000_000  # multiply-adds in one step
+
+
+class Links(NamedTuple):
+    """A sparse matrix, by rows."""
+
+    offsets: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+
+    def reach(self, first: int, last: int) -> tuple[int, int]:
+        """A range that holds every target of a range of rows."""
+        targets = self.targets[self.offsets[first] : self.offsets[last]]
+        return (int(targets.min()), int(targets.max()) + 1) if len(targets) else (0, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Mass flows from nodes to cells, from cells to results, and from results to nodes."""
+
+    places: np.ndarray
+    widths: np.ndarray
+    starts: np.ndarray  # each block's first node
+    seen: np.ndarray  # (blocks, sum of widths): the chance of the observation at each position
+    to_results: Links
+    to_nodes: Links
+    information: np.ndarray  # (nodes, agents); if deferred, that of observation 0
+
+
+def lay_out(graph: Graph, deferred: bool | None = None) -> Layout:
+    """Take the layout asked for, or else the one with the cheaper step."""
+    deferred = choose_layout(graph, deferred)[0]
+    return _deferred(graph) if deferred else _observed(graph)
+
+
+def choose_layout(graph: Graph, deferred: bool | None = None) -> tuple[bool, float]:
+    """Whether to defer, and about how many nanoseconds a step then takes. Refuses what is too big."""
+    check_fits("entries in its policy tables", sum(map(math.prod, graph.shapes)), MAX_TABLE)
+    choices = np.array(graph.memory.choice_counts)
+    live = graph.result_arrival[graph.result_arrival >= 0]
+    outcomes = int(np.diff(graph.arrival_offsets)[live].sum())
+    joint_states = int(np.bincount(graph.memory_carried)[graph.situation_carried].sum())
+    sizes = {
+        False: (min(outcomes, joint_states), len(graph.after), choices, outcomes),
+        True: (
+            len(live),
+            len(graph.arrival_offsets) - 1,
+            choices * graph.tables.observation_counts,
+            len(graph.outcome_situation) * graph.after.shape[1],
+        ),
+    }
+    options = []
+    for layout, (nodes, blocks, widths, links) in sizes.items():
+        cells = math.prod(widths.tolist())
+        held, products = max(links, blocks * cells), nodes * cells
+        cost = links + 2 * blocks * cells + nodes * (cells / 16 + widths.sum() + 10)
+        if deferred in (None, layout):
+            options.append(
+                (held > MAX_LINKS or products > MAX_PRODUCTS, cost, layout, held, products)
+            )
+    _, cost, layout, held, products = min(options)
+    check_fits("transitions", held, MAX_LINKS)
+    check_fits("multiply-adds in a step", products, MAX_PRODUCTS)
+    return layout, float(cost)
+
+
+def _observed(graph: Graph) -> Layout:
+    live = np.flatnonzero(graph.result_arrival >= 0)
+    owner, situations, chances = graph.outcomes(live)
+    known = Numbering(2)
+    nodes = known.add(situations, graph.result_memory[live][owner])
+    order, rank, starts = _blocks(known.rows[:, 0])
+    information = graph.information(known.rows[order, 1], known.rows[order, 0])
+    widths = np.array(graph.memory.choice_counts)
+    cells = graph.after.size
+    return Layout(
+        _places(graph, information),
+        widths,
+        starts,
+        np.ones((len(graph.after), widths.sum())),
+        _links(np.arange(cells), cells, graph.after.ravel(), np.ones(cells)),
+        _links(live[owner], len(graph.result_row), rank[nodes], chances),
+        information,
+    )
+
+
+def _deferred(graph: Graph) -> Layout:
+    sights, choices = graph.tables.observation_counts, graph.memory.choice_counts
+    live = np.flatnonzero(graph.result_arrival >= 0)
+    order, rank, starts = _blocks(graph.result_arrival[live])
+    information = graph.memory_views[graph.result_memory[live[order]]] * sights
+    widths = np.multiply(sights, choices)
+    blocks, size = len(starts) - 1, int(widths.prod())
+    strides = size // widths.cumprod()
+    block = np.arange(blocks).repeat(np.diff(graph.arrival_offsets))
+    observed = graph.situation_observations[graph.outcome_situation]
+    chosen = np.indices(choices).reshape(len(choices), -1).T @ strides
+    cells = np.add.outer(block * size + observed @ (strides * choices), chosen).ravel()
+    seen = [
+        np.bincount(block * count + own, graph.outcome_probability, blocks * count)
+        .reshape(blocks, count)
+        .repeat(repeats, axis=1)
+        for own, count, repeats in zip(observed.T, sights, choices)
+    ]
+    targets = graph.after[graph.outcome_situation].ravel()
+    return Layout(
+        _places(graph, information),
+        widths,
+        starts,
+        np.hstack(seen),
+        _links(cells, blocks * size, targets, graph.outcome_probability.repeat(len(chosen))),
+        _links(live, len(graph.result_row), rank, np.ones(len(live))),
+        information,
+    )
+
+
+def _blocks(block: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sort nodes by block: the order, its inverse, and where each block starts."""
+    order = block.argsort(kind="stable")
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    return order, rank, np.append(0, np.bincount(block).cumsum())
+
+
+def _places(graph: Graph, information: np.ndarray) -> np.ndarray:
+    sizes = np.prod(graph.shapes, axis=1)
+    places = information * graph.memory.choice_counts + sizes.cumsum() - sizes
+    return np.ascontiguousarray(places, np.int32)
+
+
+def _links(rows: np.ndarray, count: int, targets: np.ndarray, weights: np.ndarray) -> Links:
+    order = rows.argsort(kind="stable")
+    offsets = np.append(0, np.bincount(rows, minlength=count).cumsum())
+    return Links(offsets, targets.astype(np.int32)[order], weights[order])

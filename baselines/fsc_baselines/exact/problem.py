@@ -1,0 +1,94 @@
+"""A finite game with the horizon and discount under which it is scored."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fsc_baselines.exact.chain import Chain
+from fsc_baselines.exact.graph import Graph, TooLarge, explore
+from fsc_baselines.exact.layouts import choose_layout
+from fsc_baselines.exact.memories import JointMemory, TeamMemory
+from fsc_wrappers.games.finite import FiniteGame, check_discount
+from fsc_wrappers.memory.options import Options, check_count
+
+MAX_HORIZON = 100_000
+MAX_ENDLESS_DISCOUNT = 0.9999
+_ADVICE_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A horizon of None is an endless game, which needs a discount below 1."""
+
+    game: FiniteGame
+    horizon: int | None
+    discount: float
+
+    def __post_init__(self) -> None:
+        check_discount(self.discount)
+        if self.horizon is not None:
+            check_count("horizon", self.horizon, least=1, most=MAX_HORIZON)
+        elif self.discount > MAX_ENDLESS_DISCOUNT:
+            raise ValueError(
+                f"{self.game.name} has no end and a discount of {self.discount:g}: give a horizon, "
+                f"or a discount of at most {MAX_ENDLESS_DISCOUNT}"
+            )
+
+    @classmethod
+    def of(
+        cls, game: FiniteGame, *, horizon: int | None = None, discount: float | None = None
+    ) -> Problem:
+        """Take from the game what is not given. A horizon alone means no discount."""
+        horizon = game.horizon if horizon is None else horizon
+        if discount is None:
+            discount = game.discount if horizon is None else 1.0
+        return cls(game, horizon, discount)
+
+    def summary(self) -> str:
+        """Name the criterion in words."""
+        length = "no horizon" if self.horizon is None else f"horizon {self.horizon}"
+        return f"{length}, " + (
+            "no discount" if self.discount == 1 else f"discount {self.discount}"
+        )
+
+    def rewards(self, options: Options) -> np.ndarray:
+        """What each agent is paid under the `reward` option, by state and joint action."""
+        paid = TeamMemory(self.game, Options(window=0, reward=options.reward)).team.pay
+        return paid(self.game.tables.rewards)
+
+    def graph(self, options: Options, memory: JointMemory | None = None) -> Graph:
+        """All that can happen with the memory of `options`, or with `memory` in its place."""
+        memory = memory or TeamMemory(self.game, options)
+        return explore(self.game.tables, memory, self.rewards(options), self.horizon)
+
+    def chain(self, options: Options, *, deferred: bool | None = None) -> Chain:
+        """The chain of the game and a memory, or a refusal that says what would fit."""
+        try:
+            return Chain(self.graph(options), self.discount, deferred=deferred)
+        except TooLarge as error:
+            size = str(error)
+        raise TooLarge(
+            f"{self.game.name} with {options.summary()} is too large to solve exactly: {size}. "
+            + self._advice(options, deferred)
+        )
+
+    def _advice(self, options: Options, deferred: bool | None) -> str:
+        began, fitting = time.process_time(), None
+        plain = replace(options, local=None, shared=None, shared_window=None)
+        for window in range(options.window + 1):
+            smaller = replace(plain, window=window)
+            if smaller == options or time.process_time() > began + _ADVICE_SECONDS:
+                break
+            try:
+                choose_layout(self.graph(smaller), deferred)
+            except TooLarge:
+                break
+            fitting = smaller
+        if fitting is not None:
+            return f"This would fit: {fitting.summary()}"
+        if options.clock or options.delay > 1:
+            return "Try window 0 with no clock and a delay of 1, or learn from samples"
+        return "No window fits; take a smaller game, or learn from samples"
