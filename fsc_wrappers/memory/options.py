@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 from gymnasium import spaces
 
-if TYPE_CHECKING:
-    from fsc_wrappers.memory.rules import Memory
+from fsc_wrappers.memory.checks import check_choice, check_count
+from fsc_wrappers.memory.rules import Memory
 
 Share = Literal["none", "observations", "actions", "both"]
 Pool = Literal["none", "sum", "mean"]
@@ -25,23 +24,6 @@ class Message(NamedTuple):
 
     function: Callable[[Any, Any], Any]
     space: spaces.Space[Any]
-
-
-def check_count(name: str, value: Any, *, least: int, most: int | None = None) -> None:
-    """Refuse anything but a whole number in range."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number, got {value!r}")
-    if int(value) < least:
-        raise ValueError(f"{name} must be at least {least}, got {value}")
-    if most is not None and int(value) > most:
-        raise ValueError(f"{name} must be at most {most:,}, got {value:,}")
-
-
-def check_choice(name: str, value: Any, choices: Any) -> None:
-    """Refuse anything but one of the values of the Literal type `choices`."""
-    if value not in get_args(choices):
-        allowed = ", ".join(map(repr, get_args(choices)))
-        raise ValueError(f"{name} must be one of {allowed}, got {value!r}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
+from fsc_wrappers.memory.checks import check_count
 from fsc_wrappers.memory.codec import Codec
-from fsc_wrappers.memory.options import check_count
 from fsc_wrappers.memory.records import Record
 
 
