@@ -1,0 +1,30 @@
+"""Natural policy gradient baselines, sampled and exact, over the memories of `fsc_wrappers`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from fsc_wrappers.extras import require
+
+if TYPE_CHECKING:
+    from fsc_baselines.learners.settings import Training as Training
+    from fsc_baselines.policies.policy import Policy as Policy
+    from fsc_baselines.runs.evaluation import evaluate as evaluate
+    from fsc_baselines.runs.policy_file import load as load
+    from fsc_baselines.runs.training import train as train
+
+# Imported on use, so that `fsc --help` and table policies never wait for torch.
+_HOMES = {
+    "Policy": "policies.policy",
+    "Training": "learners.settings",
+    "evaluate": "runs.evaluation",
+    "load": "runs.policy_file",
+    "train": "runs.training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(require(f"{__name__}.{_HOMES[name]}", extra="baselines"), name)

@@ -1,0 +1,1 @@
+"""Run folders, policy files, training, evaluation and sweeps."""

@@ -1,0 +1,43 @@
+"""`fsc eval`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+import fsc_baselines
+from fsc_baselines.cli.flags import EnvFlags, Output, Report, plus_minus
+from fsc_baselines.runs.reports import as_json
+from fsc_wrappers.memory.options import RewardName
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(Output, EnvFlags):
+    """Score a saved policy on fresh episodes and, on a finite game, exactly."""
+
+    folder: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="DIR")]
+    """A run folder."""
+    episodes: int | None = None
+    """By default 20,000 of a small batched game, else 200."""
+    env: str | None = None
+    """Another environment with the same agents and spaces."""
+    reward: RewardName | None = None
+    """Replace the run's reward option; sum gives the team's return."""
+    greedy: bool = False
+    """Play the likeliest action. Otherwise actions are sampled."""
+    seed: int = 0
+    """Seeds the episodes and the actions."""
+
+    def run(self) -> Report:
+        settings = {name: x for name, x in vars(self).items() if name not in ("folder", "json")}
+        result = fsc_baselines.evaluate(self.folder, **settings)
+        lines = [
+            f"{result.env} with {result.information}",
+            f"return {plus_minus(result.mean_return, result.return_se)} over {result.episodes:,} "
+            f"episodes of {result.length:.2f} steps "
+            f"({'greedy' if result.greedy else 'sampled'} actions, undiscounted)",
+        ]
+        return Report(as_json(result), "\n".join(lines))

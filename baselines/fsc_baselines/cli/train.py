@@ -1,0 +1,56 @@
+"""`fsc train`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+import fsc_baselines
+from fsc_baselines.cli.flags import EnvFlags, MemoryFlags, Output, Report, changed, plus_minus
+from fsc_baselines.cli.progress import progress_bar
+from fsc_baselines.learners.settings import Training
+from fsc_baselines.runs.reports import as_json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(Output, EnvFlags):
+    """Learn a finite-state controller from samples, save it and score it on fresh episodes."""
+
+    env: Annotated[tyro.conf.Positional[str | None], tyro.conf.arg(metavar="ENV")] = None
+    """A bundled game (matiger if left out), a problem file, posggym:ID, a Gymnasium id or
+    module:callable."""
+    out: Path | None = None
+    """The run folder. By default a new one under runs/."""
+    resume: bool = False
+    """Go on with the run in --out, from its last checkpoint."""
+    information: MemoryFlags = field(default_factory=MemoryFlags)
+    learning: Training = field(default_factory=Training)
+
+    def run(self) -> Report:
+        with progress_bar(self.env or "train") as show:
+
+            def watch(row: dict[str, Any], done: float) -> None:
+                latest = f", return {row['return']:.2f}" if "return" in row else ""
+                show(done, f"{row['steps']:,} steps{latest}")
+
+            result = fsc_baselines.train(
+                self.env,
+                out=self.out,
+                env_kwargs=self.env_kwargs,
+                horizon=self.horizon,
+                resume=self.resume,
+                on_iteration=watch,
+                **changed(self.information),
+                **changed(self.learning),
+            )
+        text = (
+            f"{result.env} with {result.information}\n"
+            f"return {plus_minus(result.mean_return, result.return_se)} over {result.episodes:,} "
+            f"fresh episodes of {result.length:.2f} steps (sampled actions, undiscounted)\n"
+            f"{result.algo}: {result.steps:,} steps in {result.cpu_seconds:.1f} CPU seconds\n"
+            f"saved in {result.out}"
+        )
+        return Report(as_json(result), text)

@@ -1,0 +1,90 @@
+"""The settings of training, declared once. This file needs no torch."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from fsc_wrappers.memory.checks import check_choice, check_count
+
+Algorithm = Literal["trpo", "npg", "tabular"]
+
+DEFAULT_CPU_SECONDS = 20.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """How to learn."""
+
+    algo: Algorithm = "trpo"
+    """TRPO, plain natural gradient on the same network, or natural gradient on a table."""
+    seed: int = 0
+    """With total_timesteps and the same threads, one seed gives one result."""
+    total_timesteps: int | None = None
+    """Stop after this many joint steps."""
+    cpu_seconds: float | None = None
+    """Stop after this much CPU time. With no budget given, 20."""
+    threads: int = 1
+    """Threads for the networks."""
+    device: str = "cpu"
+    """The torch device for the networks."""
+    num_envs: int | None = None
+    """Copies stepped together. By default up to 256 of a batched game, or 32 of any other."""
+    batch_steps: int | None = None
+    """Joint steps for each update. By default it grows with the steps taken so far."""
+    gamma: float | None = None
+    """The discount while learning. By default 0.99, or an endless game's own."""
+    gae_lambda: float = 0.5
+    """0 is one-step TD, 1 is Monte Carlo."""
+    target_kl: float = 0.03
+    """The mean KL divergence allowed to each update."""
+    step_size: float | None = None
+    """A fixed step along the natural gradient, for npg and tabular."""
+    entropy: float = 0.05
+    """The first weight of the entropy bonus, against advantages of unit spread. It fades to 0."""
+    hidden: tuple[int, ...] = (32, 32)
+    """The widths of the hidden layers."""
+    separate: bool = False
+    """Give each agent its own network. Otherwise agents that are alike share one."""
+    cg_steps: int = 10
+    """Conjugate-gradient steps for each update."""
+    damping: float = 0.01
+    """Added to the diagonal of the Fisher matrix."""
+    critic_rate: float = 0.005
+    """The critic's learning rate."""
+    eval_episodes: int | None = None
+    """Fresh episodes for the final score. By default 20,000 of a small batched game, else 200."""
+    checkpoint_seconds: float = 10.0
+    """Wall-clock time between checkpoints."""
+    tensorboard: bool = False
+    """Also log the metrics for TensorBoard, inside the run folder."""
+
+    def __post_init__(self) -> None:
+        check_choice("algo", self.algo, Algorithm)
+        check_count("seed", self.seed, least=0)
+        counts = ("total_timesteps", "threads", "num_envs", "batch_steps", "cg_steps")
+        for name in (*counts, "eval_episodes"):
+            if (value := getattr(self, name)) is not None:
+                check_count(name, value, least=1)
+        object.__setattr__(self, "hidden", tuple(self.hidden))
+        check_count("the number of hidden layers", len(self.hidden), least=1, most=64)
+        for width in self.hidden:
+            check_count("a hidden width", width, least=1, most=16384)
+        for name in ("cpu_seconds", "target_kl", "step_size", "critic_rate"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise ValueError(f"{name} must be a positive number, got {value}")
+        for name in ("entropy", "damping", "checkpoint_seconds"):
+            if not 0 <= (value := getattr(self, name)) < math.inf:
+                raise ValueError(f"{name} must be 0 or more, got {value}")
+        for name in ("gamma", "gae_lambda"):
+            if (value := getattr(self, name)) is not None and not 0 <= value <= 1:
+                raise ValueError(f"{name} must lie between 0 and 1, got {value}")
+        if self.algo == "trpo" and self.step_size is not None:
+            raise ValueError("trpo sizes its steps by target_kl; step_size is for npg and tabular")
+
+    def progress(self, steps: int, cpu_seconds: float) -> float:
+        """The share of the budget that is spent; training stops at 1."""
+        if self.total_timesteps is None:
+            return cpu_seconds / (self.cpu_seconds or DEFAULT_CPU_SECONDS)
+        return max(steps / self.total_timesteps, cpu_seconds / (self.cpu_seconds or math.inf))

@@ -1,0 +1,96 @@
+"""The environment of a run, as it is named, stored and built."""
+
+from __future__ import annotations
+
+import copy
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fsc_wrappers import BatchedGame, Options
+from fsc_wrappers.games.catalog import GAMES, is_game, load_game
+from fsc_wrappers.vector.copies import Copies, make_copies
+
+
+@dataclass(frozen=True)
+class Environment:
+    """`source` is whatever `fsc_wrappers.make` takes; `kwargs` go to it."""
+
+    source: Any
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    horizon: int | None = None
+
+    @property
+    def name(self) -> str:
+        """A short name, for folders and reports."""
+        if isinstance(self.source, str | os.PathLike):
+            is_file = is_game(self.source) and self.source not in GAMES
+            return Path(self.source).name if is_file else str(self.source)
+        named = getattr(self.source, "game", self.source)
+        return str(getattr(named, "name", getattr(named, "__name__", type(named).__name__)))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keyword arguments of `fsc_wrappers.make_env`."""
+        return {**self.kwargs, **({} if self.horizon is None else {"horizon": self.horizon})}
+
+    def game(self) -> BatchedGame | None:
+        """The batched game, if the environment is one."""
+        return load_game(self.source, **self.settings) if is_game(self.source) else None
+
+    def describe(self) -> dict[str, Any]:
+        """As JSON. The source is None if it was a Python object, or took any as arguments."""
+        source = os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
+        if source is not None and is_game(source) and source not in GAMES:
+            source = str(Path(source).resolve())
+        try:
+            kwargs = json.loads(json.dumps(self.kwargs))
+        except TypeError:
+            source, kwargs = None, {}
+        return {"name": self.name, "source": source, "kwargs": kwargs, "horizon": self.horizon}
+
+    @classmethod
+    def from_description(cls, described: Mapping[str, Any]) -> Environment:
+        """Undo `describe`."""
+        if described["source"] is None:
+            raise ValueError(
+                f"the run's environment, {described['name']}, was a Python object and is not "
+                "stored: give it again"
+            )
+        return cls(described["source"], described["kwargs"], described["horizon"])
+
+
+class Arena:
+    """Makes copies of an environment in episodes of bounded length.
+
+    `horizon` is where an episode truly ends, if that is known. An endless discounted game is cut
+    off, by a time limit, where its discount has fallen to 1%.
+    """
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.game = game = environment.game()
+        self.horizon: int | None = environment.settings.get("horizon")
+        self.discount: float | None = None
+        if game is not None:
+            self.horizon = game.horizon
+            if game.horizon is None:
+                self.discount = float(getattr(game, "discount", 1.0))
+                if self.discount == 1:
+                    raise ValueError(f"{environment.name} never ends: give a horizon")
+                self.game = copy.copy(game)
+                self.game.horizon = math.ceil(math.log(0.01) / math.log(max(self.discount, 0.01)))
+
+    def copies(self, count: int, options: Options) -> Copies:
+        """`count` copies with the memory of `options`."""
+        if self.game is not None:
+            return make_copies(self.game, count, **vars(options))
+        source, settings = self.environment.source, self.environment.settings
+        if hasattr(source, "reset") and not isinstance(source, type):  # an environment itself
+            source = partial(copy.deepcopy, source)
+        return make_copies(source, count, env_kwargs=settings, **vars(options))

@@ -1,0 +1,144 @@
+"""A run folder: settings, metrics, policy, checkpoint and result."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import os
+import platform
+import re
+import time
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from fsc_baselines.policies.policy import Policy
+from fsc_baselines.runs import files
+from fsc_baselines.runs.descriptions import describe_options
+from fsc_baselines.runs.environment import Environment
+from fsc_baselines.runs.policy_file import POLICY_FILE, save_policy
+from fsc_wrappers import Options
+
+RUN_FILE = "run.json"
+METRICS_FILE = "metrics.csv"
+CHECKPOINT_FILE = "checkpoint.safetensors"
+RESULT_FILE = "result.json"
+FILES = (RUN_FILE, METRICS_FILE, POLICY_FILE, CHECKPOINT_FILE, RESULT_FILE)
+
+Row = dict[str, Any]
+_LIBRARIES = ("fsc-wrappers", "numpy", "gymnasium", "pettingzoo", "torch", "numba", "scipy")
+
+
+class RunFolder:
+    """Each file is replaced whole or not at all."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+
+    @classmethod
+    def check_free(cls, out: str | os.PathLike[str] | None) -> None:
+        """Refuse a folder that holds a run, before any work is done."""
+        if out is None:
+            return
+        if any((Path(out) / name).exists() for name in FILES):
+            raise FileExistsError(f"{out} already holds a run; choose another folder, or resume it")
+        if Path(out).is_file():
+            raise FileExistsError(f"{out} is a file; a run needs a folder")
+
+    @classmethod
+    def create(
+        cls,
+        out: str | os.PathLike[str] | None,
+        command: str,
+        environment: Environment,
+        options: Options,
+        settings: dict[str, Any],
+    ) -> RunFolder:
+        """Start a run in `out`, or in a new folder under `runs/`."""
+        cls.check_free(out)
+        folder = cls(out if out is not None else _new_folder(f"{environment.name}-{command}"))
+        folder.path.mkdir(parents=True, exist_ok=True)
+        folder.write_record(
+            {
+                "command": command,
+                "env": environment.describe(),
+                "information": options.summary(),
+                "options": describe_options(options),
+                "settings": settings,
+                "versions": _versions(),
+            }
+        )
+        return folder
+
+    def write_record(self, record: dict[str, Any]) -> None:
+        files.write_json(self.path / RUN_FILE, record)
+
+    def record(self) -> dict[str, Any]:
+        """What the run was asked to do, and with which versions."""
+        path = self.path / RUN_FILE
+        if not path.is_file():
+            raise FileNotFoundError(f"{self.path} is not a run folder: it has no {RUN_FILE}")
+        record = files.read_json(path)
+        for key, parts in (("env", ("name", "source", "kwargs", "horizon")), ("options", ())):
+            if not isinstance(record.get(key), dict) or set(parts) - record[key].keys():
+                raise files.DamagedRunError(path, f"its {key!r} is missing or incomplete")
+        for key in {"command", "information", "settings"} - record.keys():
+            raise files.DamagedRunError(path, f"it has no {key!r}")
+        return record
+
+    def write_policy(self, policy: Policy) -> None:
+        save_policy(policy, self.path / POLICY_FILE)
+
+    def write_result(self, result: dict[str, Any]) -> None:
+        files.write_json(self.path / RESULT_FILE, result)
+
+    def result(self) -> dict[str, Any] | None:
+        """The final figures, or None if the run has not finished."""
+        path = self.path / RESULT_FILE
+        return files.read_json(path) if path.exists() else None
+
+    def write_metrics(self, rows: list[Row]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+        writer.writeheader()
+        writer.writerows(rows)
+        files.write_bytes(self.path / METRICS_FILE, text.getvalue().encode())
+
+    def metrics(self) -> list[Row]:
+        """One row for each iteration, without its empty cells."""
+        path = self.path / METRICS_FILE
+        with path.open(newline="", encoding="utf-8-sig") as file:
+            try:
+                rows = [
+                    {key: _cell(text) for key, text in row.items() if text}
+                    for row in csv.DictReader(file)
+                ]
+            except (csv.Error, UnicodeDecodeError, TypeError) as error:
+                raise files.DamagedRunError(path, error) from None
+        return [row for row in rows if row]
+
+
+def _cell(text: str) -> int | float | str:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _new_folder(name: str) -> Path:
+    stem = f"{re.sub(r'[^A-Za-z0-9.-]+', '-', name)}-{time.strftime('%Y%m%d-%H%M%S')}"
+    for attempt in itertools.count(1):
+        path = Path("runs") / (stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return path
+
+
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {x: metadata.version(x) for x in _LIBRARIES}

@@ -1,0 +1,232 @@
+"""`train`: runs a learner within a budget, and keeps its run folder."""
+
+from __future__ import annotations
+
+import json
+import os
+import pkgutil
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from fsc_baselines.learners.settings import Training
+from fsc_baselines.learners.task import Learner, Task
+from fsc_baselines.runs import files
+from fsc_baselines.runs.descriptions import build_options, describe_options
+from fsc_baselines.runs.environment import Arena, Environment
+from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, RUN_FILE, Row, RunFolder
+from fsc_baselines.runs.interrupts import stop_request
+from fsc_baselines.runs.reports import as_json
+from fsc_baselines.runs.scoring import score
+from fsc_wrappers import Options
+from fsc_wrappers.extras import require
+
+# Imported on use, and before the clock starts: not every learner needs torch.
+_LEARNERS = {
+    "trpo": "fsc_baselines.learners.neural:NeuralLearner",
+    "npg": "fsc_baselines.learners.neural:NeuralLearner",
+    "tabular": "fsc_baselines.learners.tabular:TabularLearner",
+}
+_BUDGET = {"total_timesteps": None, "cpu_seconds": None}
+_MAY_CHANGE = {*_BUDGET, "threads", "device", "eval_episodes", "checkpoint_seconds", "tensorboard"}
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """The score of the final policy on fresh episodes, with sampled actions."""
+
+    out: Path
+    env: str
+    information: str
+    algo: str
+    seed: int
+    steps: int
+    cpu_seconds: float
+    episodes: int
+    mean_return: float
+    return_se: float | None
+    length: float
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run, and its checkpoint is written."""
+
+
+def train(
+    env: Any = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    horizon: int | None = None,
+    resume: bool = False,
+    on_iteration: Callable[[Row, float], object] | None = None,
+    **settings: Any,
+) -> TrainResult:
+    """Learn a controller for `env`: a name, a file, a function or an environment.
+
+    `settings` are the fields of `fsc_wrappers.Options` and of `Training`. With `resume`, the run
+    in `out` goes on from its checkpoint with its own settings, or a new budget. `on_iteration`
+    gets each row of metrics and the share of the budget spent; if it returns True the run ends.
+    """
+    memory, learning = split_settings(settings)
+    if resume:
+        if out is None:
+            raise ValueError("resuming needs the run's folder as `out`")
+        given = Environment(env, env_kwargs or {}, horizon)
+        environment, options, training = _stored_run(RunFolder(out), given, memory, learning)
+    else:
+        options, training = Options(**memory), Training(**learning)
+        environment = Environment("matiger" if env is None else env, env_kwargs or {}, horizon)
+        RunFolder.check_free(out)
+    build = pkgutil.resolve_name(_LEARNERS[training.algo])
+    board = require("tensorboard.summary", extra="tensorboard") if training.tensorboard else None
+
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(training.threads))
+        arena = Arena(environment)
+        # The first copy pays for the environment's imports, which are not the learner's time.
+        stack.enter_context(closing(arena.copies(1, options)))
+        began = time.process_time()
+        copies = arena.copies(training.num_envs or _default_copies(arena), options)
+        stack.enter_context(closing(copies))
+        gamma = (arena.discount or 0.99) if training.gamma is None else training.gamma
+        learner: Learner = build(Task(copies, arena.horizon, gamma), training)
+        if resume and out is not None:
+            folder = RunFolder(out)
+            folder.write_record({**folder.record(), "settings": asdict(training)})
+        else:
+            described = environment
+            if arena.horizon is not None and isinstance(environment.source, str | os.PathLike):
+                described = replace(environment, horizon=arena.horizon)
+            folder = RunFolder.create(out, "train", described, options, asdict(training))
+        run = _Run(folder, learner, training, began)
+        listeners = [] if on_iteration is None else [on_iteration]
+        if board is not None:
+            writer = stack.enter_context(closing(board.Writer(str(folder.path / "tensorboard"))))
+            listeners.insert(0, lambda row, _: _log_scalars(writer, row))
+        run.go(listeners)
+        policy = learner.policy()
+        final = score(policy, arena, training.eval_episodes, seed=training.seed)
+    result = TrainResult(
+        out=folder.path,
+        env=environment.name,
+        information=policy.team.options.summary(),
+        algo=training.algo,
+        seed=training.seed,
+        steps=run.steps,
+        cpu_seconds=run.cpu_seconds,
+        **vars(final),
+    )
+    folder.write_result({key: x for key, x in as_json(result).items() if key != "out"})
+    return result
+
+
+def split_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Part the memory options from the training settings."""
+    memory, learning = ({field.name for field in fields(kind)} for kind in (Options, Training))
+    for name in settings.keys() - memory - learning:
+        raise TypeError(f"unknown setting {name!r}; an environment's own go in env_kwargs")
+    return (
+        {name: x for name, x in settings.items() if name in memory},
+        {name: x for name, x in settings.items() if name in learning},
+    )
+
+
+class _Run:
+    """The loop, its clock and its checkpoints."""
+
+    def __init__(
+        self, folder: RunFolder, learner: Learner, training: Training, began: float
+    ) -> None:
+        self._folder = folder
+        self._learner = learner
+        self._training = training
+        self._rows: list[Row] = []
+        self.steps, self.cpu_seconds = 0, 0.0
+        path = folder.path / CHECKPOINT_FILE
+        if path.exists():
+            header, arrays = files.read_arrays(path)
+            try:
+                self.steps, self.cpu_seconds = header["steps"], header["cpu_seconds"]
+                learner.restore(arrays)
+                self._rows = folder.metrics()[: header["iterations"]]
+            except (LookupError, ValueError) as error:
+                raise files.DamagedRunError(path, repr(error)) from error
+        self._began = began - self.cpu_seconds
+
+    def go(self, listeners: list[Callable[[Row, float], object]]) -> None:
+        """Learn until the budget is spent."""
+        training, due = self._training, 0.0
+        with stop_request() as stop:
+            while (progress := training.progress(self.steps, self.cpu_seconds)) < 1:
+                if time.monotonic() >= due or stop.is_set():
+                    self._save()
+                    due = time.monotonic() + training.checkpoint_seconds
+                if stop.is_set():
+                    path = self._folder.path
+                    raise Interrupted(f"stopped; to go on: fsc train --resume --out {path}")
+                steps, metrics = self._learner.iterate(self.steps, progress)
+                self.steps += steps
+                self.cpu_seconds = time.process_time() - self._began
+                self._rows.append({"steps": self.steps, "cpu_seconds": self.cpu_seconds, **metrics})
+                spent = min(1.0, training.progress(self.steps, self.cpu_seconds))
+                if True in [listener(self._rows[-1], spent) for listener in listeners]:
+                    break
+            self._save()
+
+    def _save(self) -> None:
+        """The checkpoint comes last, so the other files are never behind it."""
+        folder = self._folder
+        folder.write_metrics(self._rows)
+        (folder.path / RESULT_FILE).unlink(missing_ok=True)  # it scored an earlier policy
+        folder.write_policy(self._learner.policy())
+        counts = {"iterations": len(self._rows), "steps": self.steps}
+        header = {**counts, "cpu_seconds": self.cpu_seconds}
+        files.write_arrays(folder.path / CHECKPOINT_FILE, header, self._learner.snapshot())
+
+
+def _stored_run(
+    folder: RunFolder, given: Environment, memory: dict[str, Any], learning: dict[str, Any]
+) -> tuple[Environment, Options, Training]:
+    """The settings of a run to resume. Any that are given again must agree with them."""
+    record = folder.record()
+    if record["command"] != "train":
+        raise ValueError(f"{folder.path} was made by `fsc {record['command']}`, not by training")
+    code = {name: x for name, x in memory.items() if record["options"].get(name) == "code"}
+    options = build_options(record["options"], code)
+    try:
+        training = Training(**record["settings"])
+    except TypeError as error:
+        raise files.DamagedRunError(folder.path / RUN_FILE, error) from None
+    if learning.keys() & _BUDGET.keys():
+        learning = {**_BUDGET, **learning}
+    training = replace(training, **learning)
+    environment = given
+    if given.source is None or record["env"]["source"] is not None:
+        environment = Environment.from_description(record["env"])
+    elif given.horizon is None:
+        environment = replace(given, horizon=record["env"]["horizon"])
+    asked = {key: x for key, x in given.describe().items() if x and key != "name"}
+    asked |= describe_options(replace(options, **memory)) | asdict(training)
+    stored = {**record["env"], **record["options"], **record["settings"]}
+    for name, value in json.loads(json.dumps(asked)).items():
+        if name not in _MAY_CHANGE and value != stored.get(name, value):
+            raise ValueError(f"cannot resume with {name}={value!r}: the run has {stored[name]!r}")
+    return environment, options, training
+
+
+def _default_copies(arena: Arena) -> int:
+    if arena.game is None:
+        return 32
+    return max(4, 512 // max(2, len(arena.game.possible_agents)))
+
+
+def _log_scalars(writer: Any, row: Row) -> None:
+    for name, value in row.items():
+        if not isinstance(value, str):
+            writer.add_scalar(f"train/{name}", float(value), step=row["steps"])
