@@ -15,9 +15,9 @@ from fsc_baselines.policies.inputs import Inputs
 from fsc_baselines.policies.neural import NeuralActor
 from fsc_wrappers.memory.group import Group
 
-_FISHER_SAMPLES = 512  # at least; a 32nd of a large batch
+_FISHER_SAMPLES = 384  # at least; a 32nd of a large batch
 _TARGET_LAMBDA = 0.9  # of the critic's targets
-_CRITIC_UPDATES = (4, 32)
+_CRITIC_UPDATES = (2, 32)
 
 
 class ActorCritic:
@@ -28,9 +28,13 @@ class ActorCritic:
     ) -> None:
         self._settings = settings
         self._rng = rng
-        self.actor = NeuralActor(group, settings.hidden, settings.device)
+        self._gae_lambda = 0.5 if horizon is not None and horizon <= 10 else 0.8
+        if settings.gae_lambda is not None:
+            self._gae_lambda = settings.gae_lambda
+        hidden = settings.hidden or ((48,) if group.layout.is_discrete else (64, 64))
+        self.actor = NeuralActor(group, hidden, settings.device)
         self.actor.weights = self.actor.network.initial(rng)
-        self.critic = Critic(self.actor.reader, settings.hidden, horizon, settings.critic_rate, rng)
+        self.critic = Critic(self.actor.reader, hidden, horizon, settings.critic_rate, rng)
         self._sums = np.zeros((3, self.actor.reader.numbers))  # of 1, x and x squared
 
     def learn(self, batch: Experience, entropy_weight: float) -> dict[str, float | str]:
@@ -48,7 +52,7 @@ class ActorCritic:
         targets = (values + errors)[samples]
         updates = int(np.clip(len(visited) // 1024, *_CRITIC_UPDATES))
         self.critic.fit(inputs, visited, basis[:, samples], targets, updates, self._rng)
-        values, errors = self._estimate(batch, inputs, basis, self._settings.gae_lambda)
+        values, errors = self._estimate(batch, inputs, basis, self._gae_lambda)
         gains = errors[samples]
         if self._settings.step_size is None:
             spread = gains.std()

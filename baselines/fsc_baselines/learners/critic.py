@@ -69,6 +69,8 @@ class Critic:
             network = Linearised(self.network, self.weights, inputs.take(rows))
             errors = (network.outputs * mix).sum(0).sub_(wanted).div_(len(rows))
             self._descend(network.pull(errors * mix))
+        # The moments of idle weights would decay into subnormal numbers, which are slow.
+        self._moments = self._moments.hardshrink(1e-25)
 
     def _rescale(self, centre: float, spread: float) -> None:
         matrix, bias = self.network.layers(self.weights)[-1]
@@ -82,8 +84,7 @@ class Critic:
         """Adam. torch.optim's takes a second to import and longer per step than the network."""
         self._updates += 1
         mean, square = self._moments
-        # The offset keeps the moments of idle weights from decaying into slow subnormal numbers.
-        mean.lerp_(gradient.add_(1e-15), 0.2)
+        mean.lerp_(gradient, 0.2)
         square.lerp_(gradient.square_(), 0.01)
         rate = self._rate * (1 - 0.99**self._updates) ** 0.5 / (1 - 0.8**self._updates)
         self.weights.addcdiv_(mean, square.sqrt().add_(1e-8), value=-rate)

@@ -12,8 +12,8 @@ from fsc_baselines.learners.settings import Training
 from fsc_baselines.learners.task import Iteration, Task
 from fsc_baselines.policies.policy import Policy
 
-_FADE = 1
-_BATCH_GROWTH = 0.02  # a default batch, as a share of the steps so far
+_FADE = 2
+_BATCH_GROWTH = 0.03  # a default batch, as a share of the steps so far
 _LEAST_ROLLOUT = 10
 _MAX_BATCH_NUMBERS = 2**24  # bounds the memory of a default batch
 _MAX_GIVEN_NUMBERS = 2**30
@@ -36,7 +36,7 @@ class NeuralLearner:
             for first in range(0, len(group.agents), size):
                 self._parts.append(ActorCritic(group, task.horizon, settings, self._rng))
                 self._seats.append(Seat(self._parts[-1].actor, number, slice(first, first + size)))
-        units = 2 * sum(settings.hidden)
+        units = 2 * max(sum(part.actor.network.hidden) for part in self._parts)
         self._step_numbers = sum(len(g.agents) * (g.layout.width + units) for g in groups)
         if (settings.batch_steps or 1) * self._step_numbers > _MAX_GIVEN_NUMBERS:
             raise ValueError(

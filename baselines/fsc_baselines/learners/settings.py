@@ -35,21 +35,21 @@ class Training:
     """Joint steps for each update. By default it grows with the steps taken so far."""
     gamma: float | None = None
     """The discount while learning. By default 0.99, or an endless game's own."""
-    gae_lambda: float = 0.5
-    """0 is one-step TD, 1 is Monte Carlo."""
-    target_kl: float = 0.03
+    gae_lambda: float | None = None
+    """0 is one-step TD, 1 is Monte Carlo. By default 0.5 up to a horizon of 10, else 0.8."""
+    target_kl: float = 0.02
     """The mean KL divergence allowed to each update."""
     step_size: float | None = None
     """A fixed step along the natural gradient, for npg and tabular."""
     entropy: float = 0.05
     """The first weight of the entropy bonus, against advantages of unit spread. It fades to 0."""
-    hidden: tuple[int, ...] = (32, 32)
-    """The widths of the hidden layers."""
+    hidden: tuple[int, ...] | None = None
+    """The widths of the hidden layers. By default 48, or 64 64 where there are Box inputs."""
     separate: bool = False
     """Give each agent its own network. Otherwise agents that are alike share one."""
-    cg_steps: int = 10
+    cg_steps: int = 6
     """Conjugate-gradient steps for each update."""
-    damping: float = 0.01
+    damping: float = 0.02
     """Added to the diagonal of the Fisher matrix."""
     critic_rate: float = 0.005
     """The critic's learning rate."""
@@ -67,10 +67,11 @@ class Training:
         for name in (*counts, "eval_episodes"):
             if (value := getattr(self, name)) is not None:
                 check_count(name, value, least=1)
-        object.__setattr__(self, "hidden", tuple(self.hidden))
-        check_count("the number of hidden layers", len(self.hidden), least=1, most=64)
-        for width in self.hidden:
-            check_count("a hidden width", width, least=1, most=16384)
+        if self.hidden is not None:
+            object.__setattr__(self, "hidden", tuple(self.hidden))
+            check_count("the number of hidden layers", len(self.hidden), least=1, most=16)
+            for width in self.hidden:
+                check_count("a hidden width", width, least=1, most=4096)
         for name in ("cpu_seconds", "target_kl", "step_size", "critic_rate"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise ValueError(f"{name} must be a positive number, got {value}")

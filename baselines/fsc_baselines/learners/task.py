@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from fsc_baselines.policies.policy import Policy
+from fsc_wrappers import Options
 from fsc_wrappers.vector.copies import Copies
 
 
@@ -22,6 +24,7 @@ class Task:
     copies: Copies
     horizon: int | None
     gamma: float
+    copies_with: Callable[[Options], Copies] | None = None  # the same, with another memory
 
 
 class Iteration(NamedTuple):
