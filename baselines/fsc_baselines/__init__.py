@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from fsc_baselines.policies.policy import Policy as Policy
     from fsc_baselines.runs.evaluation import evaluate as evaluate
     from fsc_baselines.runs.policy_file import load as load
+    from fsc_baselines.runs.solving import solve as solve
+    from fsc_baselines.runs.solving import theorem as theorem
+    from fsc_baselines.runs.solving import upper_bound as upper_bound
     from fsc_baselines.runs.training import train as train
 
 # Imported on use, so that `fsc --help` and table policies never wait for torch.
@@ -19,7 +22,10 @@ _HOMES = {
     "Training": "learners.settings",
     "evaluate": "runs.evaluation",
     "load": "runs.policy_file",
+    "solve": "runs.solving",
+    "theorem": "runs.solving",
     "train": "runs.training",
+    "upper_bound": "runs.solving",
 }
 __all__ = list(_HOMES)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -42,6 +43,14 @@ class BatchedGame(ABC):
         self.observation_spaces = dict(zip(self.possible_agents, observation_spaces))
         self.action_spaces = dict(zip(self.possible_agents, action_spaces))
         self.horizon = horizon
+
+    def with_horizon(self, horizon: int | None) -> BatchedGame:
+        """The same game with episodes of another length."""
+        if horizon is not None:
+            check_count("horizon", horizon, least=1)
+        game = copy.copy(self)
+        game.horizon = horizon
+        return game
 
     @abstractmethod
     def start(self, copies: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

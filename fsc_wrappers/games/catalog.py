@@ -32,11 +32,12 @@ def is_game(source: Any) -> bool:
 
 
 def load_game(source: Any, **settings: Any) -> BatchedGame:
-    """The batched game for a bundled name or a problem file; a game is returned as it is."""
+    """The batched game for a bundled name or a problem file; a game takes only a horizon."""
     if isinstance(source, BatchedGame | GameEnv):
-        if settings:
-            raise TypeError(f"the game is already built, so it cannot take {sorted(settings)}")
-        return source.game if isinstance(source, GameEnv) else source
+        if fixed := sorted(settings.keys() - {"horizon"}):
+            raise TypeError(f"the game is already built, so it cannot take {fixed}")
+        built = source.game if isinstance(source, GameEnv) else source
+        return built.with_horizon(settings["horizon"]) if settings else built
     if not is_game(source):
         raise ValueError(
             f"unknown game {source!r}; give one of {', '.join(GAMES)}, or a .dpomdp or .pomdp file"

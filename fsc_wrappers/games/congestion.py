@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import reduce
 
 import numpy as np
@@ -9,7 +10,7 @@ from gymnasium import spaces
 
 from fsc_wrappers.games.base import BatchedGame, Outcome
 from fsc_wrappers.games.finite import FiniteGame, check_discount, check_probability
-from fsc_wrappers.games.tables import Tables, check_size
+from fsc_wrappers.games.tables import MAX_ENTRIES, Tables, TooLarge
 from fsc_wrappers.memory.options import check_count
 
 MAX_AGENTS = 1_000_000
@@ -75,7 +76,13 @@ class Congestion(BatchedGame):
     def tabulate(self) -> FiniteGame:
         """The same game as tables, with its potential. They grow as roads ** (2 * num_agents)."""
         roads, agents = self.roads, self.num_agents
-        check_size(f"outcomes with {agents:,} agents", roads ** (2 * agents + 2))
+        most = int(math.log(MAX_ENTRIES, roads) / 2) - 1
+        if agents > most:
+            raise TooLarge(
+                f"congestion with {agents:,} agents is too large for tables: it has "
+                f"{roads}^{2 * agents + 2} outcomes, and {MAX_ENTRIES:,} fit, which is up to "
+                f"{most} agents on {roads} roads"
+            )
         joint = (roads,) * agents
         actions = np.indices(joint).reshape(agents, -1).T
         blocked = np.arange(roads)[:, None, None]

@@ -132,12 +132,14 @@ class FiniteGame(BatchedGame):
         return np.ascontiguousarray(self.tables.rewards.reshape(self.tables.start_row, -1))
 
 
-def as_finite(game: object) -> FiniteGame | None:
-    """The game as tables: itself, what its `tabulate` method gives, or None if it has none."""
-    if isinstance(game, FiniteGame):
-        return game
-    tabulate = getattr(game, "tabulate", None)
-    return None if tabulate is None else tabulate()
+def is_finite(game: object) -> bool:
+    """Whether a game is a `FiniteGame`, or has a `tabulate` method that gives one."""
+    return isinstance(game, FiniteGame) or hasattr(game, "tabulate")
+
+
+def as_finite(game: Any) -> FiniteGame:
+    """A game for which `is_finite` holds, as tables."""
+    return game if isinstance(game, FiniteGame) else game.tabulate()
 
 
 def check_discount(discount: float) -> None:

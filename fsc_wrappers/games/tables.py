@@ -14,6 +14,10 @@ TOLERANCE = 1e-5  # published files miss 1 by up to 5e-6
 MAX_ENTRIES = 20_000_000  # in any one table
 
 
+class TooLarge(ValueError):
+    """A game, or a game with a memory, whose tables would not fit."""
+
+
 class Outcomes(NamedTuple):
     """Pr(next_state, observation | state, action), one entry for each that is not 0.
 
@@ -178,8 +182,7 @@ def entries_of(
 def check_size(what: str, size: int, limit: int = MAX_ENTRIES) -> None:
     """Refuse a table before it is built."""
     if size > limit:
-        shown = f"{size:,}" if size < 10**15 else f"about 10^{math.log10(size):.0f}"
-        raise ValueError(f"the game is too large for tables: {shown} {what}, where {limit:,} fit")
+        raise TooLarge(f"the game is too large for tables: {size:,} {what}, where {limit:,} fit")
 
 
 def is_off(totals: np.ndarray) -> np.ndarray:

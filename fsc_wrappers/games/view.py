@@ -15,13 +15,25 @@ from fsc_wrappers.memory.codec import Codec
 
 ByAgent = dict[Any, Any]
 
+_MOST_AHEAD = 64  # outcomes drawn at once for one state and joint action
+_MOST_KEPT = 50_000  # outcomes x agents, after which all are dropped
+
+
+def check_render_mode(render_mode: str | None) -> None:
+    """Games draw themselves as text alone."""
+    if render_mode not in (None, "ansi"):
+        raise ValueError(f"render_mode must be None or 'ansi', got {render_mode!r}")
+
 
 class GameEnv(ParallelEnv[str, Any, Any]):
-    """Plays `game`, which stays reachable as an attribute. The horizon is a truncation."""
+    """Plays `game`, which stays reachable as an attribute. The horizon is a truncation.
+
+    A batched game steps many copies almost as quickly as one. So when a state and joint action
+    recur, several independent outcomes are drawn at once, and each is used at most once.
+    """
 
     def __init__(self, game: BatchedGame, render_mode: str | None = None) -> None:
-        if render_mode not in (None, "ansi"):
-            raise ValueError(f"render_mode must be None or 'ansi', got {render_mode!r}")
+        check_render_mode(render_mode)
         self.game = game
         self.render_mode = render_mode
         self.metadata = {"name": game.name, "render_modes": ["ansi"], "is_parallelizable": True}
@@ -31,10 +43,16 @@ class GameEnv(ParallelEnv[str, Any, Any]):
         # Each agent samples its actions from its own random stream.
         self.action_spaces = {agent: copy.deepcopy(x) for agent, x in game.action_spaces.items()}
         self._counts = [int(getattr(space, "n", 0)) for space in self.action_spaces.values()]
-        self._is_tuple = isinstance(game.observation_spaces["0"], spaces.Tuple)
+        sights = game.observation_spaces.values()
+        self._are_numbers = all(isinstance(space, spaces.Discrete) for space in sights)
+        self._codecs = [Codec(space, "observation") for space in sights]
+        self._are_tuples = all(codec.is_row for codec in self._codecs)
         self._rng = np.random.default_rng()
         self._state = np.zeros(1)
         self._steps = 0
+        self._ahead: dict[Hashable, list[Any]] = {}  # outcomes, by state and joint action
+        self._drawn: dict[Hashable, int] = {}  # how many of them were drawn last time
+        self._kept = 0
 
     def observation_space(self, agent: Hashable) -> spaces.Space[Any]:
         return self.observation_spaces[str(agent)]
@@ -47,30 +65,60 @@ class GameEnv(ParallelEnv[str, Any, Any]):
     ) -> tuple[ByAgent, ByAgent]:
         if seed is not None:
             self._rng = np.random.default_rng(seed)
-        self._state, observations = self.game.start(1, self._rng)
+            self._forget()
+        if not self._ahead.get(None):
+            states, observations = self.game.start(self._how_many(None), self._rng)
+            self._ahead[None] = list(zip(states.copy(), self._by_agent(observations)))
+        self._state, first = self._ahead[None].pop()
         self._steps = 0
         self.agents = self.possible_agents[:]
-        return self._by_agent(observations), {agent: {} for agent in self.agents}
+        return first, {agent: {} for agent in self.agents}
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         agents = self.agents
         if not agents:
             raise RuntimeError("no episode is running: call reset() first")
-        moves = [self._check(actions, agent, count) for agent, count in zip(agents, self._counts)]
-        self._state, observations, rewards, ended = self.game.step(
-            self._state, np.array([moves], np.int64), self._rng
-        )
+        try:
+            ahead = self._ahead.get((self._state.tobytes(), *map(actions.__getitem__, agents)))
+        except (KeyError, TypeError):  # only checked actions are ever keys
+            ahead = None
+        self._state, observations, rewards, terminated = (ahead or self._outcomes(actions)).pop()
         self._steps += 1
-        terminated, truncated = bool(ended[0]), self._steps == self.game.horizon
+        truncated = self._steps == self.game.horizon
         if terminated or truncated:
             self.agents = []
-        return (
-            self._by_agent(observations),
-            dict(zip(agents, rewards[0].tolist())),
-            dict.fromkeys(agents, terminated),
-            dict.fromkeys(agents, truncated),
-            {agent: {} for agent in agents},
-        )
+        terminations: ByAgent = {}
+        truncations: ByAgent = {}
+        infos: ByAgent = {}
+        for agent in agents:
+            terminations[agent], truncations[agent], infos[agent] = terminated, truncated, {}
+        return observations, rewards, terminations, truncations, infos
+
+    def _outcomes(self, actions: ByAgent) -> list[Any]:
+        agents = self.agents
+        moves = [self._check(actions, agent, count) for agent, count in zip(agents, self._counts)]
+        key = (self._state.tobytes(), *moves)
+        if not self._ahead.get(key):
+            count = self._how_many(key)
+            states, observations, rewards, ended = self.game.step(
+                np.array([self._state] * count), np.array([moves] * count, np.int64), self._rng
+            )
+            paid = [dict(zip(agents, row)) for row in rewards.tolist()]
+            self._ahead[key] = [
+                *zip(states.copy(), self._by_agent(observations), paid, ended.tolist())
+            ]
+        return self._ahead[key]
+
+    def _how_many(self, key: Hashable) -> int:
+        if self._kept > _MOST_KEPT:
+            self._forget()
+        last = self._drawn.get(key, 0)
+        count = self._drawn[key] = min(2 * last or 1, _MOST_AHEAD)
+        self._kept += (count - last) * len(self.possible_agents)
+        return count
+
+    def _forget(self) -> None:
+        self._ahead, self._drawn, self._kept = {}, {}, 0
 
     def _check(self, actions: ByAgent, agent: str, count: int) -> Any:
         if agent not in actions:
@@ -80,13 +128,21 @@ class GameEnv(ParallelEnv[str, Any, Any]):
             return action
         return Codec(self.action_spaces[agent], "action").read([action], [agent])[0].item()
 
-    def _by_agent(self, observations: np.ndarray) -> ByAgent:
-        if self._is_tuple:
-            return dict(zip(self.possible_agents, map(tuple, observations[0].tolist())))
-        return dict(zip(self.possible_agents, observations[0, :, 0]))
+    def _by_agent(self, observations: np.ndarray) -> list[ByAgent]:
+        agents = self.possible_agents
+        if self._are_tuples:
+            return [dict(zip(agents, map(tuple, row))) for row in observations.tolist()]
+        if self._are_numbers:  # NumPy's integers, which PettingZoo's AEC test asks for
+            numbers = iter(observations.astype(np.int64).ravel())
+            return [dict(zip(agents, numbers)) for _ in range(len(observations))]
+        each = [
+            codec.write_each((observations[:, at] - codec.starts,))
+            for at, codec in enumerate(self._codecs)
+        ]
+        return [dict(zip(agents, row)) for row in zip(*each)]
 
     def state(self) -> np.ndarray:
-        return np.array(self._state[0], ndmin=1)
+        return np.array(self._state, ndmin=1)
 
     def render(self) -> str | None:
-        return self.game.draw(self._state[0]) if self.render_mode else None
+        return self.game.draw(self._state) if self.render_mode else None

@@ -14,7 +14,10 @@ from fsc_wrappers.extras import require
 # Each module holds a dataclass `Command`, whose `run` returns a `Report`.
 COMMANDS = {
     "train": "learn a controller from samples, by TRPO or natural policy gradient",
+    "solve": "search for a controller of a finite game with exact natural policy gradient",
     "eval": "score a saved policy",
+    "bound": "bound the value of every memory on a finite game",
+    "theorem": "set Theorem 1's bound beside the measured Nash gap",
 }
 
 

@@ -10,6 +10,7 @@ import tyro
 
 import fsc_baselines
 from fsc_baselines.cli.flags import EnvFlags, Output, Report, plus_minus
+from fsc_baselines.cli.solve import bound_lines
 from fsc_baselines.runs.reports import as_json
 from fsc_wrappers.memory.options import RewardName
 
@@ -30,6 +31,12 @@ class Command(Output, EnvFlags):
     """Play the likeliest action. Otherwise actions are sampled."""
     seed: int = 0
     """Seeds the episodes and the actions."""
+    exact: bool = True
+    """On a finite game, add the exact value and the Nash gap."""
+    discount: float | None = None
+    """For the exact value. By default the solver's, or 1 with a horizon, or the game's own."""
+    gap_seconds: float = 5.0
+    """CPU time for narrowing the bracket of the Nash gap."""
 
     def run(self) -> Report:
         settings = {name: x for name, x in vars(self).items() if name not in ("folder", "json")}
@@ -40,4 +47,12 @@ class Command(Output, EnvFlags):
             f"episodes of {result.length:.2f} steps "
             f"({'greedy' if result.greedy else 'sampled'} actions, undiscounted)",
         ]
+        if result.nash_gap is not None:
+            lines += [
+                f"value {result.value:.6f} (exact; {result.criterion})",
+                f"Nash gap between {result.nash_gap[0]:.6g} and {result.nash_gap[1]:.6g}",
+                *bound_lines(result.upper_bound),
+            ]
+        elif result.not_exact:
+            lines.append(f"no exact value: {result.not_exact}")
         return Report(as_json(result), "\n".join(lines))

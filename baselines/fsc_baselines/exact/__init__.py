@@ -1,0 +1,1 @@
+"""Exact values, natural gradients, search and bounds on finite games. Nothing here needs torch."""

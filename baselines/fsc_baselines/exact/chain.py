@@ -40,17 +40,19 @@ class Evaluation:
 
 @dataclass
 class Tracker:
-    """Carries an endless chain's last solution from one policy to the next, nearby one.
+    """What a search carries from one policy to the next, nearby one. Its results are not exact.
 
-    With it, `evaluate` makes only `sweeps` sweeps each way, so its results lag behind the truth.
+    An endless chain then makes just one sweep each way, from its last solution. With `optimism`
+    k, a choice is worth log E[exp(k Q)] / k over everyone's actions, so an agent gives more weight
+    to the chance that the others do their part. That leads out of safe but poor conventions.
     """
 
-    sweeps: int
+    optimism: float = 0.0
     mass: np.ndarray | None = None
     values: dict[int, np.ndarray] = field(default_factory=dict)
 
 
-class _Span(NamedTuple):
+class Span(NamedTuple):
     """Ranges that hold everything that can be reached at one step."""
 
     blocks: tuple[int, int]
@@ -70,14 +72,22 @@ class Chain:
         self.agents = range(len(graph.shapes))
         self.is_common = bool((graph.rewards == graph.rewards[:, :1]).all())
         paid = graph.rewards[:, :1] if self.is_common else graph.rewards
-        self._rewards = np.ascontiguousarray(paid[graph.result_row].T)
+        self.rewards = np.ascontiguousarray(paid[graph.result_row].T)
         self._ends = np.cumsum([0, *map(math.prod, graph.shapes)]).tolist()
         self._cells = np.zeros(len(layout.to_results.offsets) - 1)
         self._results = np.zeros(len(graph.result_row))
         self._start = np.zeros(len(layout.places))
         kernels.push(*layout.to_nodes, 0, 1, np.ones(1), 1.0, self._start)
-        self._whole = self._span(0, len(self._start))
-        self._spans = self._unroll(graph.horizon or 0)
+        self.whole = self._span(0, len(self._start))
+        self.spans = self._unroll(graph.horizon or 0)
+
+    @property
+    def cost(self) -> float:
+        """About how many seconds a tracked evaluation takes; the same figure on every machine."""
+        spans = self.spans or [self.whole]
+        passes = sum(span.nodes.stop - span.nodes.start for span in spans) / len(self._start)
+        work = (passes * self.layout.cost + 10_000 * len(spans)) * (1 + len(self.rewards))
+        return 1e-9 * (work + 30 * self._ends[-1] + 50_000 * len(self.agents))
 
     def uniform(self) -> list[np.ndarray]:
         """The policy that picks every action with the same probability."""
@@ -89,20 +99,24 @@ class Chain:
 
     def total(self, policy: Policy, payoffs: np.ndarray) -> float:
         """The expected discounted sum of `payoffs[state, joint action]`, such as a potential."""
-        _, flow, _ = self._forward(self._flatten(policy), None, keep=False)
+        _, flow, _ = self._forward(self.flatten(policy), None, keep=False)
         return float(flow @ np.append(payoffs, 0.0)[self.graph.result_row])
+
+    def visits(self, mass: np.ndarray) -> list[np.ndarray]:
+        """Each agent's D, from the `mass` of an evaluation."""
+        visits = self._visits(mass)
+        parts = np.split(visits, self._ends[1:-1])
+        return [part[::choices] for part, (_, choices) in zip(parts, self.graph.shapes)]
 
     def evaluate(
         self, policy: Policy, agents: Sequence[int] | None = None, tracker: Tracker | None = None
     ) -> Evaluation:
         """The values, and the advantages of `agents`; by default, of everyone."""
         agents = self.agents if agents is None else agents
-        layout, flat = self.layout, self._flatten(policy)
+        flat = self.flatten(policy)
         mass, flow, masses = self._forward(flat, tracker, keep=bool(agents))
-        result = Evaluation(np.resize(self._rewards @ flow, len(self.agents)), {}, {}, {}, mass)
-        visits = np.zeros(len(flat) if agents else 0)
-        if agents:
-            kernels.visit(layout.places, layout.widths, layout.starts, layout.seen, mass, visits)
+        result = Evaluation(np.resize(self.rewards @ flow, len(self.agents)), {}, {}, {}, mass)
+        visits = self._visits(mass) if agents else _NOTHING
         gradients: dict[int, np.ndarray] = {}
         for agent in agents:
             reward = 0 if self.is_common else agent
@@ -112,26 +126,35 @@ class Chain:
             q = np.zeros(math.prod(shape))
             # Near underflow the ratio is noise, so such states count as unvisited.
             np.divide(gradients[reward][own], visits[own], out=q, where=visits[own] > 1e-290)
+            if tracker and tracker.optimism:
+                q = np.log(np.maximum(q, 1e-290)) / tracker.optimism
             result.visits[agent] = visits[own][:: shape[1]]
             result.q[agent] = q = q.reshape(shape)
             result.advantages[agent] = q - np.einsum("hu,hu->h", policy[agent], q)[:, None]
         return result
 
-    def _flatten(self, policy: Policy) -> np.ndarray:
+    def _visits(self, mass: np.ndarray) -> np.ndarray:
+        """D for each entry of the flat policy."""
+        layout, visits = self.layout, np.zeros(self._ends[-1])
+        kernels.visit(layout.places, layout.widths, layout.starts, layout.seen, mass, visits)
+        return visits
+
+    def flatten(self, policy: Policy) -> np.ndarray:
+        """All the agents' tables end to end, as the kernels read them."""
         shapes = [table.shape for table in policy]
         if shapes != self.graph.shapes:
             raise ValueError(f"the policy's tables have shapes {shapes}, not {self.graph.shapes}")
         return np.concatenate(policy, axis=None, dtype=np.float64)
 
-    def _span(self, first: int, last: int) -> _Span:
+    def _span(self, first: int, last: int) -> Span:
         starts = self.layout.starts
         blocks = (int(starts.searchsorted(first, "right")) - 1, int(starts.searchsorted(last)))
         size = int(self.layout.widths.prod())
         cells = (blocks[0] * size, blocks[1] * size)
         nodes = slice(int(starts[blocks[0]]), int(starts[blocks[1]]))
-        return _Span(blocks, nodes, cells, self.layout.to_results.reach(*cells))
+        return Span(blocks, nodes, cells, self.layout.to_results.reach(*cells))
 
-    def _unroll(self, horizon: int) -> list[_Span]:
+    def _unroll(self, horizon: int) -> list[Span]:
         following = cache(lambda results: self._span(*self.layout.to_nodes.reach(*results)))
         spans, results, kept = [], (0, 1), 0
         for _ in range(horizon):
@@ -141,7 +164,7 @@ class Chain:
             check_fits("joint states over all its steps", kept, MAX_KEPT)
         return spans
 
-    def _advance(self, flat: np.ndarray, span: _Span, mass: np.ndarray, out: np.ndarray) -> None:
+    def _advance(self, flat: np.ndarray, span: Span, mass: np.ndarray, out: np.ndarray) -> None:
         """Move `mass` to the results, and add it, discounted, to the nodes in `out`."""
         layout = self.layout
         blocks = (flat, layout.places, layout.widths, layout.starts, *span.blocks)
@@ -153,18 +176,27 @@ class Chain:
     def _retreat(
         self,
         flat: np.ndarray,
-        span: _Span,
+        span: Span,
         reward: int,
         mass: np.ndarray,
         values: np.ndarray,
-        gradient: np.ndarray,
+        gradient: np.ndarray = _NOTHING,
+        optimism: float = 0.0,
     ) -> None:
         """Replace the nodes' `values` by those of one step earlier."""
-        layout, paid = self.layout, self._rewards[reward]
+        layout, paid = self.layout, self.rewards[reward]
         kernels.pull(*layout.to_nodes, *span.results, values, self.discount, paid, self._results)
+        if optimism:
+            results = self._results[slice(*span.results)]
+            top = results.max()
+            results -= top
+            results *= optimism
+            np.exp(np.maximum(results, -500.0, out=results), out=results)
         kernels.pull(*layout.to_results, *span.cells, self._results, 1.0, _NOTHING, self._cells)
         blocks = (flat, layout.places, layout.widths, layout.starts, *span.blocks)
-        kernels.back_up(*blocks, mass, self._cells, values, gradient)
+        kernels.back_up(*blocks, mass, self._cells, values, gradient, bool(optimism))
+        if optimism:
+            values[span.nodes] = np.log(values[span.nodes]) / optimism + top
 
     def _forward(
         self, flat: np.ndarray, tracker: Tracker | None, *, keep: bool
@@ -174,7 +206,7 @@ class Chain:
             return self._settle_mass(flat, tracker), self._results, []
         total, flow = np.zeros_like(self._start), np.zeros_like(self._results)
         mass, following, masses = self._start.copy(), np.zeros_like(total), []
-        for span in self._spans:
+        for span in self.spans:
             self._advance(flat, span, mass, following)
             flow[slice(*span.results)] += self._results[slice(*span.results)]
             total[span.nodes] += mass[span.nodes]
@@ -193,53 +225,51 @@ class Chain:
         tracker: Tracker | None,
     ) -> np.ndarray:
         """The derivative of one reward's value by the flat policy, which is D times Q."""
-        gradient = np.zeros_like(flat)
+        gradient, values = np.zeros_like(flat), np.zeros_like(mass)
+        optimism = tracker.optimism if tracker else 0.0
         if self.horizon is None:
-            values = self._settle_values(flat, reward, mass, tracker)
-            self._retreat(flat, self._whole, reward, mass, values, gradient)
+            if tracker is None:
+                self._settle_values(flat, reward, mass, values)
+            else:
+                values = tracker.values.setdefault(reward, values)
+            self._retreat(flat, self.whole, reward, mass, values, gradient, optimism)
             return gradient
-        values, mass = np.zeros_like(mass), np.zeros_like(mass)
-        for span, kept in zip(self._spans[::-1], masses[::-1]):
+        mass = np.zeros_like(mass)
+        for span, kept in zip(self.spans[::-1], masses[::-1]):
             mass[span.nodes] = kept
-            self._retreat(flat, span, reward, mass, values, gradient)
+            self._retreat(flat, span, reward, mass, values, gradient, optimism)
         return gradient
 
     # Plain sweeps keep every mass positive, and so Q a true average even where D is 1e-100.
     # A Krylov solver would leave noise there, which the natural gradient does not damp.
 
     @property
-    def _enough_sweeps(self) -> int:
+    def enough_sweeps(self) -> int:
+        """After this many steps the discount has left nothing that counts."""
         return 2 + int(math.log(_TOLERANCE) / math.log(max(self.discount, 1e-9)))
 
     def _settle_mass(self, flat: np.ndarray, tracker: Tracker | None) -> np.ndarray:
         # Starting with the right total, sweeps converge as fast as the chain mixes.
-        mass, sweeps = self._start / (1 - self.discount), self._enough_sweeps
-        if tracker is not None and tracker.mass is not None:
-            mass, sweeps = tracker.mass, tracker.sweeps
-        for _ in range(sweeps):
-            old, mass = mass, self._start.copy()
-            self._advance(flat, self._whole, old, mass)
-            if sweeps > 5 and np.abs(mass - old).sum() < _TOLERANCE:
-                break
+        mass = self._start / (1 - self.discount)
         if tracker is not None:
-            tracker.mass = mass
+            old, tracker.mass = mass if tracker.mass is None else tracker.mass, self._start.copy()
+            self._advance(flat, self.whole, old, tracker.mass)
+            return tracker.mass
+        for _ in range(self.enough_sweeps):
+            old, mass = mass, self._start.copy()
+            self._advance(flat, self.whole, old, mass)
+            if np.abs(mass - old).sum() < _TOLERANCE:
+                break
         return mass
 
     def _settle_values(
-        self, flat: np.ndarray, reward: int, mass: np.ndarray, tracker: Tracker | None
-    ) -> np.ndarray:
-        if tracker is not None and reward in tracker.values:
-            for _ in range(tracker.sweeps - 1):
-                self._retreat(flat, self._whole, reward, mass, tracker.values[reward], _NOTHING)
-            return tracker.values[reward]
-        values, scale = np.zeros_like(mass), np.abs(self._rewards[reward]).max()
-        for _ in range(self._enough_sweeps):
+        self, flat: np.ndarray, reward: int, mass: np.ndarray, values: np.ndarray
+    ) -> None:
+        scale = np.abs(self.rewards[reward]).max()
+        for _ in range(self.enough_sweeps):
             old = values.copy()
-            self._retreat(flat, self._whole, reward, mass, values, _NOTHING)
+            self._retreat(flat, self.whole, reward, mass, values)
             change = values - old
             if np.ptp(change) <= _TOLERANCE * scale:
                 break
         values += change.mean() * self.discount / (1 - self.discount)  # the rest of the series
-        if tracker is not None:
-            tracker.values[reward] = values
-        return values

@@ -18,17 +18,13 @@ import numpy as np
 
 from fsc_baselines.exact.memories import JointMemory
 from fsc_baselines.exact.numbering import Numbering
-from fsc_wrappers.games.tables import Tables, entries_of
+from fsc_wrappers.games.tables import Tables, TooLarge, entries_of
 
 MAX_PAIRS = 4_000_000  # of a situation and a joint choice
 MAX_LINKS = 16_000_000
 MAX_NUMBERS = 100_000_000  # that pass through the memory's update
 MAX_DEPTH = 5_000
 _CHUNK = 1_000_000  # numbers updated at a time
-
-
-class TooLarge(ValueError):
-    """A game and memory that the exact solver cannot hold."""
 
 
 def check_fits(what: str, size: int, limit: int) -> None:

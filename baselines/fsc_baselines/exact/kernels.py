@@ -90,7 +90,7 @@ def act(
                     cells[uintp(at + j * wide + k)] += factor * right[uintp(row * wide + k)]
 
 
-@njit(f"void({_BLOCKS}, f8[::1], f8[::1], f8[::1], f8[::1])", cache=True, fastmath=True)
+@njit(f"void({_BLOCKS}, f8[::1], f8[::1], f8[::1], f8[::1], b1)", cache=True, fastmath=True)
 def back_up(
     policy: np.ndarray,
     places: np.ndarray,
@@ -102,10 +102,11 @@ def back_up(
     cells: np.ndarray,
     values: np.ndarray,
     gradient: np.ndarray,
+    of_log: bool,
 ) -> None:
     """Average the cells' values into each node's, and add mass * d value / d policy to `gradient`.
 
-    An empty `gradient` is left out.
+    An empty `gradient` is left out. With `of_log`, it is that of the value's logarithm.
     """
     final = len(widths) - 1
     high, wide, most = np.prod(widths[:final]), widths[final], _most_nodes(starts, first, last)
@@ -141,7 +142,7 @@ def back_up(
             for k in range(wide):
                 total += by_right[uintp(row * wide + k)] * right[uintp(row * wide + k)]
             values[node] = total
-            weight = mass[node]
+            weight = mass[node] / total if of_log else mass[node]
             if not len(gradient) or weight == 0:
                 continue
             place = places[node, final]
@@ -192,7 +193,7 @@ def pull(
     base: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Set rows of `out` to `base`, unless that is empty, plus `scale` times their targets' values."""
+    """Set rows of `out` to `scale` times their targets' values, plus `base` unless it is empty."""
     link = offsets[first]
     for row in range(first, last):
         total, end = 0.0, offsets[uintp(row + 1)]

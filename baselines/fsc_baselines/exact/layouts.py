@@ -3,9 +3,9 @@
 *Observed*: a node is a joint state with its observations drawn, and a block is a situation. This
 suits games in which a move has few outcomes.
 
-*Deferred*: a node is a result, and a block is an arrival. Each agent's policy is applied for all its
-observations at once, as a matrix product, and only then are the cells weighted by their chances.
-The joint states are never listed, which suits dense games with long windows.
+*Deferred*: a node is a result, and a block is an arrival. Each agent's policy is applied for all
+its observations at once, as a matrix product, and only then are the cells weighted by their
+chances. The joint states are never listed, which suits dense games with long windows.
 """
 
 from __future__ import annotations
@@ -48,15 +48,21 @@ class Layout:
     to_nodes: Links
     information: np.ndarray  # (nodes, agents); if deferred, that of observation 0
 
+    @property
+    def cost(self) -> float:
+        """About how many nanoseconds one pass takes."""
+        links = len(self.to_results.targets) + len(self.to_nodes.targets)
+        return _cost(len(self.places), len(self.starts) - 1, self.widths, links)
+
 
 def lay_out(graph: Graph, deferred: bool | None = None) -> Layout:
     """Take the layout asked for, or else the one with the cheaper step."""
-    deferred = choose_layout(graph, deferred)[0]
+    deferred = choose_layout(graph, deferred)
     return _deferred(graph) if deferred else _observed(graph)
 
 
-def choose_layout(graph: Graph, deferred: bool | None = None) -> tuple[bool, float]:
-    """Whether to defer, and about how many nanoseconds a step then takes. Refuses what is too big."""
+def choose_layout(graph: Graph, deferred: bool | None = None) -> bool:
+    """Whether to defer. Refuses a graph that fits in no layout allowed."""
     check_fits("entries in its policy tables", sum(map(math.prod, graph.shapes)), MAX_TABLE)
     choices = np.array(graph.memory.choice_counts)
     live = graph.result_arrival[graph.result_arrival >= 0]
@@ -75,15 +81,20 @@ def choose_layout(graph: Graph, deferred: bool | None = None) -> tuple[bool, flo
     for layout, (nodes, blocks, widths, links) in sizes.items():
         cells = math.prod(widths.tolist())
         held, products = max(links, blocks * cells), nodes * cells
-        cost = links + 2 * blocks * cells + nodes * (cells / 16 + widths.sum() + 10)
+        cost = _cost(nodes, blocks, widths, links)
         if deferred in (None, layout):
             options.append(
                 (held > MAX_LINKS or products > MAX_PRODUCTS, cost, layout, held, products)
             )
-    _, cost, layout, held, products = min(options)
+    _, _, layout, held, products = min(options)
     check_fits("transitions", held, MAX_LINKS)
     check_fits("multiply-adds in a step", products, MAX_PRODUCTS)
-    return layout, float(cost)
+    return layout
+
+
+def _cost(nodes: int, blocks: int, widths: np.ndarray, links: int) -> float:
+    cells = math.prod(widths.tolist())
+    return float(links + 2 * blocks * cells + nodes * (cells / 16 + widths.sum() + 10))
 
 
 def _observed(graph: Graph) -> Layout:

@@ -72,7 +72,7 @@ class Numbering:
     def find(self, rows: np.ndarray) -> np.ndarray:
         """The number of each row, or -1 if it has none."""
         numbers = np.empty(len(rows), np.int64)
-        rows = np.require(rows, np.int64, "CW")
+        rows = np.require(rows, np.int64, ["C", "W"])
         _look_up(rows, self._known, self._count, self._slots, numbers, False)
         return numbers
 

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fsc_baselines.exact.chain import Chain
-from fsc_baselines.exact.graph import Graph, TooLarge, explore
+from fsc_baselines.exact.graph import Graph, explore
 from fsc_baselines.exact.layouts import choose_layout
 from fsc_baselines.exact.memories import JointMemory, TeamMemory
 from fsc_wrappers.games.finite import FiniteGame, check_discount
-from fsc_wrappers.memory.options import Options, check_count
+from fsc_wrappers.games.tables import TooLarge
+from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers.memory.options import Options
 
 MAX_HORIZON = 100_000
 MAX_ENDLESS_DISCOUNT = 0.9999
@@ -30,9 +32,11 @@ class Problem:
     def __post_init__(self) -> None:
         check_discount(self.discount)
         if self.horizon is not None:
-            check_count("horizon", self.horizon, least=1, most=MAX_HORIZON)
+            check_count("horizon", self.horizon, least=1)
+            if self.horizon > MAX_HORIZON:
+                raise TooLarge(f"the horizon is {self.horizon:,} steps, and {MAX_HORIZON:,} fit")
         elif self.discount > MAX_ENDLESS_DISCOUNT:
-            raise ValueError(
+            raise TooLarge(
                 f"{self.game.name} has no end and a discount of {self.discount:g}: give a horizon, "
                 f"or a discount of at most {MAX_ENDLESS_DISCOUNT}"
             )

@@ -69,10 +69,10 @@ class Arena:
     """Makes copies of an environment in episodes of bounded length.
 
     `horizon` is where an episode truly ends, if that is known. An endless discounted game is cut
-    off, by a time limit, where its discount has fallen to 1%.
+    off, by a time limit, where its discount, or the `discount` given, has fallen to 1%.
     """
 
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, discount: float | None = None) -> None:
         self.environment = environment
         self.game = game = environment.game()
         self.horizon: int | None = environment.settings.get("horizon")
@@ -80,11 +80,11 @@ class Arena:
         if game is not None:
             self.horizon = game.horizon
             if game.horizon is None:
-                self.discount = float(getattr(game, "discount", 1.0))
+                self.discount = getattr(game, "discount", 1.0) if discount is None else discount
                 if self.discount == 1:
                     raise ValueError(f"{environment.name} never ends: give a horizon")
-                self.game = copy.copy(game)
-                self.game.horizon = math.ceil(math.log(0.01) / math.log(max(self.discount, 0.01)))
+                steps = math.ceil(math.log(0.01) / math.log(max(self.discount, 0.01)))
+                self.game = game.with_horizon(steps)
 
     def copies(self, count: int, options: Options) -> Copies:
         """`count` copies with the memory of `options`."""

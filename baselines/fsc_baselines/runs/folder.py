@@ -87,6 +87,11 @@ class RunFolder:
             raise files.DamagedRunError(path, f"it has no {key!r}")
         return record
 
+    def write_options(self, options: Options) -> None:
+        """Record the memory that a run ended with, if it chose its own."""
+        chosen = {"information": options.summary(), "options": describe_options(options)}
+        self.write_record({**self.record(), **chosen})
+
     def write_policy(self, policy: Policy) -> None:
         save_policy(policy, self.path / POLICY_FILE)
 

@@ -1,0 +1,78 @@
+"""Joint policies on their way between a chain's tables and the actors that play them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsc_baselines.exact import npg
+from fsc_baselines.exact.chain import Chain
+from fsc_baselines.exact.memories import TeamMemory
+from fsc_baselines.policies.policy import Policy
+from fsc_baselines.policies.table import TableActor
+from fsc_wrappers.games.finite import FiniteGame
+from fsc_wrappers.memory.options import Options
+from fsc_wrappers.memory.team import Team
+
+_BATCH = 65_536
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A table policy with its memory and each agent's exact value, as plain arrays."""
+
+    options: Options
+    values: np.ndarray
+    states: Sequence[np.ndarray]
+    tables: Sequence[np.ndarray]
+
+    @property
+    def value(self) -> float:
+        """The mean over agents, which is the team's value if the reward is common."""
+        return float(self.values.mean())
+
+    @classmethod
+    def of(
+        cls,
+        memory: TeamMemory,
+        views: Sequence[np.ndarray],
+        tables: Sequence[np.ndarray],
+        values: np.ndarray,
+    ) -> Solution:
+        """Key each agent's table by the information states that its views make."""
+        states = [
+            group.layout.join(memory.information_states(agent, views[agent]))
+            for agent, group in enumerate(memory.team.groups)
+        ]
+        return cls(memory.team.options, values, states, tables)
+
+    def policy(self, game: FiniteGame) -> Policy:
+        """The policy that plays these tables."""
+        team = Team(game.observation_spaces, game.action_spaces, self.options)
+        actors = {
+            agent: TableActor(team.group(agent), states, table)
+            for agent, states, table in zip(team.agents, self.states, self.tables)
+        }
+        return Policy(team, actors)
+
+
+def team_memory(chain: Chain) -> TeamMemory:
+    """The memory of a chain that was built from options."""
+    memory = chain.graph.memory
+    if not isinstance(memory, TeamMemory):
+        raise TypeError(f"the chain's memory is a {type(memory).__name__}, not a wrapper's")
+    return memory
+
+
+def tabulate(policy: Policy, chain: Chain, *, greedy: bool = False) -> list[np.ndarray]:
+    """Any policy's action probabilities in every information state of a chain."""
+    memory, tables = team_memory(chain), []
+    policy.check(memory.team)
+    for agent, (name, views) in enumerate(zip(memory.team.agents, chain.graph.views)):
+        parts = np.array_split(views, -(-chain.graph.shapes[agent][0] // _BATCH))
+        states = (memory.information_states(agent, part) for part in parts if len(part))
+        table = np.vstack([policy.actors[name].probabilities(planes) for planes in states])
+        tables.append(npg.greedy(table) if greedy else table)
+    return tables

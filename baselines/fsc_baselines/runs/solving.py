@@ -1,0 +1,235 @@
+"""`solve`, `upper_bound` and `theorem`: the exact solver on a named game."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from fsc_baselines.exact.late_sharing import late_sharing_bound
+from fsc_baselines.exact.problem import Problem
+from fsc_baselines.exact.settings import Solving
+from fsc_baselines.exact.solver import Listener, find
+from fsc_baselines.exact.theorem import Theorem, measure_theorem
+from fsc_baselines.policies.policy import Policy
+from fsc_baselines.runs.environment import Environment
+from fsc_baselines.runs.folder import RunFolder
+from fsc_baselines.runs.interrupts import stop_request
+from fsc_baselines.runs.policy_file import load
+from fsc_baselines.runs.reports import as_json
+from fsc_wrappers import Options
+from fsc_wrappers.games.finite import as_finite, is_finite
+from fsc_wrappers.games.tables import TooLarge
+from fsc_wrappers.memory.options import RewardName
+
+_BOUND_SECONDS = 1.0
+_FIX_THE_MEMORY = ("window", "clock", "local", "shared")
+
+
+@dataclass(frozen=True)
+class SolveResult:
+    """`value` is exact, and the mean of `agent_values`. A plain run lists every step's `values`."""
+
+    out: Path
+    env: str
+    information: str
+    criterion: str
+    value: float
+    agent_values: list[float]
+    values: list[float] | None
+    step_size: float | None
+    upper_bound: float | None  # on any memory's value, with everything shared one step late
+    runs: int
+    seed: int
+    cpu_seconds: float
+
+
+class SolveInterrupted(KeyboardInterrupt):
+    """Ctrl-C stopped the solver. The best policy so far is saved, and `result` describes it."""
+
+    def __init__(self, result: SolveResult) -> None:
+        super().__init__(f"stopped; the best policy so far is saved in {result.out}")
+        self.result = result
+
+
+@dataclass(frozen=True)
+class BoundResult:
+    """With `is_exact`, the bound is the optimum when everything is shared one step late."""
+
+    env: str
+    criterion: str
+    upper_bound: float
+    is_exact: bool
+
+
+@dataclass(frozen=True)
+class TheoremResult(Theorem):
+    """Theorem 1's terms, with the game and memory that they were measured on."""
+
+    env: str
+    information: str
+    criterion: str
+
+
+def solve(
+    env: Any = "matiger",
+    *,
+    out: str | os.PathLike[str] | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    horizon: int | None = None,
+    discount: float | None = None,
+    start: str | os.PathLike[str] | Policy | None = None,
+    on_progress: Listener = lambda row, spent: None,
+    **settings: Any,
+) -> SolveResult:
+    """Find a controller for a finite game: a bundled name, a problem file or a `FiniteGame`.
+
+    `settings` are the fields of `fsc_wrappers.Options` and of `Solving`. The search chooses the
+    memory unless `window`, `clock`, `local` or `shared` is among them. With `start`, a policy or
+    its run folder, it keeps that policy's memory and never ends below its value.
+    """
+    own = {field.name for field in fields(Solving)}
+    solving = Solving(**{name: x for name, x in settings.items() if name in own})
+    memory = {name: x for name, x in settings.items() if name not in own and x is not None}
+    options = _options(memory)
+    is_free = not solving.plain and not memory.keys() & _FIX_THE_MEMORY
+    if start is not None:
+        if memory or solving.plain:
+            raise ValueError(
+                "start brings its own memory and policy: drop plain and memory options"
+            )
+        start = start if isinstance(start, Policy) else load(start)
+        options, is_free = start.team.options, False
+    RunFolder.check_free(out)
+    environment = Environment(env, env_kwargs or {})
+    problem = _problem(environment, horizon, discount)
+    stored = {**asdict(solving), "discount": problem.discount}
+    environment = replace(environment, horizon=problem.horizon)
+    folders: list[RunFolder] = []
+
+    def listen(row: dict[str, Any], spent: float) -> None:
+        if not folders:  # not before the game is known to fit, nor after a long search
+            folders.append(RunFolder.create(out, "solve", environment, options, stored))
+        on_progress(row, min(spent, 1.0))
+
+    with stop_request() as stop:
+        found = find(
+            problem,
+            options,
+            solving,
+            is_free=is_free,
+            start=start,
+            should_stop=stop.is_set,
+            listener=listen,
+        )
+        (folder,), solution = folders, found.solution
+        folder.write_policy(solution.policy(problem.game))
+        folder.write_options(solution.options)
+        folder.write_metrics(found.rows)
+        bound = None if stop.is_set() else try_bound(problem, solution.options, _BOUND_SECONDS)
+        result = SolveResult(
+            out=folder.path,
+            env=environment.name,
+            information=solution.options.summary(),
+            criterion=problem.summary(),
+            value=solution.value,
+            agent_values=solution.values.tolist(),
+            values=[row["value"] for row in found.rows] if solving.plain else None,
+            step_size=found.step_size,
+            upper_bound=bound,
+            runs=found.runs,
+            seed=solving.seed,
+            cpu_seconds=found.cpu_seconds,
+        )
+        folder.write_result({key: x for key, x in as_json(result).items() if key != "out"})
+    if stop.is_set():
+        raise SolveInterrupted(result)
+    return result
+
+
+def upper_bound(
+    env: Any = "matiger",
+    *,
+    env_kwargs: Mapping[str, Any] | None = None,
+    horizon: int | None = None,
+    discount: float | None = None,
+    reward: RewardName = "individual",
+    remember_rewards: bool = False,
+    cpu_seconds: float = 5.0,
+) -> BoundResult:
+    """Bound the value of every memory, by letting agents share everything one step late."""
+    environment = Environment(env, env_kwargs or {})
+    problem = _problem(environment, horizon, discount)
+    options = Options(reward=reward, remember_rewards=remember_rewards)
+    with threadpool_limits(1):
+        bound = late_sharing_bound(problem, options, cpu_seconds=cpu_seconds)
+    return BoundResult(environment.name, problem.summary(), *bound)
+
+
+def theorem(
+    env: Any = "congestion",
+    *,
+    env_kwargs: Mapping[str, Any] | None = None,
+    discount: float | None = None,
+    iterations: int = 1000,
+    step_size: float | None = None,
+    checkpoints: int = 21,
+    depth: int = 8,
+    gap_seconds: float = 0.5,
+    **memory: Any,
+) -> TheoremResult:
+    """Run Algorithm 1 on the game without its horizon, and measure Theorem 1's terms.
+
+    The gap is bracketed at `checkpoints` evenly spaced iterates, and d_b is taken over histories of
+    up to `depth` steps. `memory` holds fields of `fsc_wrappers.Options`.
+    """
+    environment, options = Environment(env, env_kwargs or {}), _options(memory)
+    game = _problem(environment, horizon=1, discount=None).game
+    discount = game.discount if discount is None else discount
+    if discount == 1:
+        raise ValueError(f"Theorem 1 needs a discount below 1; give one for {environment.name}")
+    problem = Problem(game, None, discount)
+    with threadpool_limits(1):
+        measured = measure_theorem(
+            problem,
+            options,
+            iterations=iterations,
+            step_size=step_size,
+            checkpoints=checkpoints,
+            depth=depth,
+            gap_seconds=gap_seconds,
+        )
+    return TheoremResult(
+        **vars(measured),
+        env=environment.name,
+        information=options.summary(),
+        criterion=problem.summary(),
+    )
+
+
+def try_bound(problem: Problem, options: Options, cpu_seconds: float) -> float | None:
+    """The late-sharing bound, or None if even that is too large to compute."""
+    try:
+        return late_sharing_bound(problem, options, cpu_seconds=cpu_seconds).value
+    except TooLarge:
+        return None
+
+
+def _options(memory: Mapping[str, Any]) -> Options:
+    for name in memory.keys() - {field.name for field in fields(Options)}:
+        raise TypeError(f"unknown setting {name!r}; a game's own go in env_kwargs")
+    return Options(**memory)
+
+
+def _problem(environment: Environment, horizon: int | None, discount: float | None) -> Problem:
+    game = environment.game()
+    if not is_finite(game):
+        raise ValueError(
+            f"{environment.name} is not a finite game. The solver takes matiger, mabc, dectiger, "
+            "congestion, a .dpomdp or .pomdp file, or a FiniteGame"
+        )
+    return Problem.of(as_finite(game), horizon=horizon, discount=discount)
