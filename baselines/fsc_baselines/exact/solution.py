@@ -11,7 +11,7 @@ from fsc_baselines.exact import npg
 from fsc_baselines.exact.chain import Chain
 from fsc_baselines.exact.memories import TeamMemory
 from fsc_baselines.policies.policy import Policy
-from fsc_baselines.policies.table import TableActor
+from fsc_baselines.policies.table import TableActor, state_rows
 from fsc_wrappers.games.finite import FiniteGame
 from fsc_wrappers.memory.options import Options
 from fsc_wrappers.memory.team import Team
@@ -43,8 +43,7 @@ class Solution:
     ) -> Solution:
         """Key each agent's table by the information states that its views make."""
         states = [
-            group.layout.join(memory.information_states(agent, views[agent]))
-            for agent, group in enumerate(memory.team.groups)
+            state_rows(memory.information_states(agent, own)) for agent, own in enumerate(views)
         ]
         return cls(memory.team.options, values, states, tables)
 

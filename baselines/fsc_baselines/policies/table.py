@@ -7,14 +7,14 @@ from typing import ClassVar
 import numpy as np
 
 from fsc_baselines.policies.distinct import row_keys
-from fsc_wrappers.memory.codec import Planes
+from fsc_wrappers.memory.codec import Codec, Planes
 from fsc_wrappers.memory.group import Group
 
 
 class TableActor:
     """`table[k]` holds the action probabilities in `states[k]`; any other state is uniform.
 
-    A state is a row of `group.layout.join`, and actions count as in `Codec.number`.
+    A state is a row of `state_rows`, and actions count as in `Codec.number`.
     """
 
     kind: ClassVar[str] = "table"
@@ -38,7 +38,7 @@ class TableActor:
         self._actions = group.senses.action.every_value()[0]
 
     def probabilities(self, planes: Planes) -> np.ndarray:
-        keys = row_keys(self.group.layout.join(planes))
+        keys = row_keys(state_rows(planes))
         uniform = np.full((len(keys), len(self._actions)), 1 / len(self._actions))
         if not len(self._keys):
             return uniform
@@ -49,15 +49,30 @@ class TableActor:
     def act(
         self, planes: Planes, masks: np.ndarray | None, rng: np.random.Generator, greedy: bool
     ) -> Planes:
-        weights = self.probabilities(planes)
-        if masks is not None:
-            sizes = self.group.senses.action.sizes
-            is_allowed = masks[:, self._actions + sizes.cumsum() - sizes].all(axis=-1)
-            weights = (weights + np.finfo(np.float32).tiny) * is_allowed
+        weights = masked(self.probabilities(planes), masks, self.group.senses.action)
         return (self._actions[weights.argmax(axis=1) if greedy else draw(weights.T, rng)],)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {"states": self.states, "table": self.table}
+
+
+def state_rows(planes: Planes) -> np.ndarray:
+    """Information states as rows of integers. A float, such as a reward, is its float32 bits."""
+    columns = [
+        (plane.astype(np.float32) + np.float32(0)).view(np.int32)
+        if plane.dtype.kind == "f"
+        else plane
+        for plane in planes
+    ]
+    return np.concatenate(columns, axis=-1, dtype=np.int64, casting="unsafe")
+
+
+def masked(weights: np.ndarray, masks: np.ndarray | None, action: Codec) -> np.ndarray:
+    """Weights of shape (states, actions), with 0 for each action that a mask forbids."""
+    if masks is None:
+        return weights
+    is_allowed = masks[:, action.every_value()[0] + action.sizes.cumsum() - action.sizes]
+    return np.asarray((weights + np.finfo(np.float32).tiny) * is_allowed.all(axis=-1))
 
 
 def draw(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
