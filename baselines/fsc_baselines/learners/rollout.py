@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fsc_baselines.learners.log import Log
 from fsc_baselines.learners.task import Task, check_rewards
 from fsc_baselines.policies.distinct import distinct, row_keys
 from fsc_baselines.policies.distribution import Draws
@@ -13,7 +14,6 @@ from fsc_baselines.policies.neural import NeuralActor
 from fsc_baselines.policies.policy import rows_of, seat_together
 from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.team import TeamState
-from fsc_wrappers.vector.copies import Step
 
 
 class Seat(NamedTuple):
@@ -75,7 +75,7 @@ class _Tape:
         self._draws.append(actor.distribution.sample(parameters, rng, greedy=False))
         return actor.distribution.planes(self._draws[-1])
 
-    def finish(self, log: _Log) -> Experience:
+    def finish(self, log: Log) -> Experience:
         steps, streams = len(self._draws), self._task.copies.num_envs * len(self._agents)
         rewards, acted, continues, is_cut = (
             table[:, :, self._agents].reshape(steps, streams)
@@ -118,46 +118,6 @@ class _Tape:
         return joined
 
 
-class _Log:
-    """What happened to every agent, in tables of shape (steps, copies, agents)."""
-
-    def __init__(self, task: Task, steps: int) -> None:
-        self._task = task
-        shape = (steps, task.copies.num_envs, len(task.copies.team.agents))
-        self.rewards = np.empty(shape, np.float32)
-        self.acted, self.continues = np.ones((2, *shape), bool)
-        self.is_cut = np.zeros(shape, bool)  # by a time limit, so the return goes on
-        self.cuts: list[tuple[int, TeamState, np.ndarray]] = []
-        self.returns: list[np.ndarray] = []
-        self.lengths: list[np.ndarray] = []
-
-    def add(self, t: int, step: Step, times: np.ndarray) -> None:
-        copies = self._task.copies
-        self.rewards[t] = step.rewards
-        self.continues[t] = ~(step.terminated | step.truncated)
-        if step.acted is not None:
-            self.acted[t] = step.acted
-            self.continues[t] &= step.acted
-        if copies.playing is not None:
-            self.continues[t] &= copies.playing
-        if len(step.ended):
-            self.continues[t, step.ended] = False
-            self.returns.append(step.returns)
-            self.lengths.append(step.lengths)
-        if step.truncated.any():
-            is_early = times + 1 != (self._task.horizon or 0)
-            self.is_cut[t] = step.truncated & ~step.terminated & is_early[:, None] & self.acted[t]
-            if self.is_cut[t].any():
-                self.cuts.append((t, step.reached, times + 1))
-
-    def episodes(self) -> dict[str, float | str]:
-        if not self.lengths:
-            return {}
-        lengths = np.concatenate(self.lengths)
-        mean = float(np.concatenate(self.returns).mean())
-        return {"return": mean, "length": float(lengths.mean()), "episodes": len(lengths)}
-
-
 def collect(
     task: Task, seats: list[Seat], steps: int, rng: np.random.Generator
 ) -> tuple[list[Experience], dict[str, float | str]]:
@@ -165,7 +125,7 @@ def collect(
     copies = task.copies
     tapes = [_Tape(seat, task) for seat in seats]
     by_group = [[x for x in tapes if x.seat.group == n] for n in range(len(copies.team.groups))]
-    log = _Log(task, steps)
+    log = Log(task, steps)
     for t in range(steps + 1):
         times = copies.steps
         for tape in tapes:
