@@ -87,6 +87,8 @@ class Tables:
                 f"observations must have shape {moves.shape[1:]} or {moves.shape} followed by one "
                 f"axis for each of the {agents} agents, got {sights.shape}"
             )
+        if np.ndim(start) and np.shape(start)[0] != states:
+            raise ValueError(f"start has {np.shape(start)[0]} states, and transitions {states}")
         moves = _distributions("transitions", moves)
         sights = _distributions("observations", sights.reshape(*given, -1))
         sights = sights.reshape(-1, sights.shape[-1])

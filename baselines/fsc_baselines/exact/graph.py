@@ -74,9 +74,15 @@ class Graph:
         return np.asarray(views + self.situation_observations[situations])
 
 
-def explore(tables: Tables, memory: JointMemory, rewards: np.ndarray, horizon: int | None) -> Graph:
+def explore(
+    tables: Tables,
+    memory: JointMemory,
+    rewards: np.ndarray,
+    horizon: int | None,
+    max_pairs: int = MAX_PAIRS,
+) -> Graph:
     """Follow every choice from the start. `rewards` are the ones that the agents are paid."""
-    return _Explorer(tables, memory, rewards).run(horizon)
+    return _Explorer(tables, memory, rewards).run(horizon, max_pairs)
 
 
 class _Explorer:
@@ -91,7 +97,7 @@ class _Explorer:
         self._arrivals = Numbering(2)  # carried, row
         self._situations = Numbering(3)  # carried, state, observation
 
-    def run(self, horizon: int | None) -> Graph:
+    def run(self, horizon: int | None, max_pairs: int) -> Graph:
         tables, memory = self._tables, self._memory
         self._results.add(self._number(memory.initial[None]), np.array([tables.start_row]))
         after, arrivals, entries, outcomes = [], [], [], []
@@ -105,13 +111,13 @@ class _Explorer:
             carried, rows = self._arrivals.rows[arrivals_done:].T
             arrivals_done = len(self._arrivals)
             links += int((tables.offsets[rows + 1] - tables.offsets[rows]).sum())
-            check_fits("transitions", links, MAX_LINKS // 2)
+            check_fits("transitions", links, 2 * max_pairs)
             owner, entry = entries_of(rows, tables.offsets)
             reached = (carried[owner], tables.next_state[entry], tables.observation[entry])
             entries.append(entry)
             outcomes.append(self._situations.add(*reached))
             pairs = len(self._situations) * len(memory.moves)
-            check_fits("pairs of a joint state and a joint action", pairs, MAX_PAIRS)
+            check_fits("pairs of a joint state and a joint action", pairs, max_pairs)
             check_fits("numbers in its memories", pairs * len(memory.initial), MAX_NUMBERS)
             after.append(self._choose(self._situations.rows[situations_done:], depth == horizon))
             situations_done = len(self._situations)

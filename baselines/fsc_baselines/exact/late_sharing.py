@@ -62,7 +62,7 @@ class _LateSharing(Model):
 
         types = np.column_stack(np.unravel_index(tables.observation, tables.observation_counts))
         if options.remember_rewards:  # an agent's last reward is then one more private signal
-            levels = np.unique(paid, return_inverse=True)[1].reshape(tables.start_row, -1)
+            levels = np.unique(paid).searchsorted(paid).reshape(tables.start_row, -1)
             types += np.vstack([levels, levels[0]])[self._rows] * tables.observation_counts
         signals = Numbering(types.shape[1])
         self._signal = signals.add(types)
