@@ -4,12 +4,14 @@ from fsc_wrappers.games.base import BatchedGame, Outcome
 from fsc_wrappers.games.catalog import make_game, register_games
 from fsc_wrappers.games.finite import FiniteGame
 from fsc_wrappers.games.problems import read_problem
+from fsc_wrappers.memory.codebook import CodebookAutomaton
 from fsc_wrappers.memory.options import Message, Options
 from fsc_wrappers.memory.records import Record
 from fsc_wrappers.memory.rules import Automaton, Memory, Rule
 from fsc_wrappers.memory.stock import evidence_count, last_seen
 from fsc_wrappers.sources import make, make_env
-from fsc_wrappers.vector.parallel_vector import ParallelVectorMemory, make_vec
+from fsc_wrappers.vector.making import make_sb3, make_vec
+from fsc_wrappers.vector.parallel_vector import ParallelVectorMemory
 from fsc_wrappers.wrappers.aec import AECMemory
 from fsc_wrappers.wrappers.dispatch import wrap
 from fsc_wrappers.wrappers.gymnasium_env import GymMemory
@@ -23,6 +25,7 @@ __all__ = [
     "Automaton",
     "BatchedGame",
     "FiniteGame",
+    "CodebookAutomaton",
     "GymMemory",
     "GymVectorMemory",
     "Memory",
@@ -38,6 +41,7 @@ __all__ = [
     "make",
     "make_env",
     "make_game",
+    "make_sb3",
     "make_vec",
     "read_problem",
     "wrap",

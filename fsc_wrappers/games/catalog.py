@@ -16,6 +16,8 @@ from fsc_wrappers.games.view import GameEnv
 GAMES = {
     "matiger": "fsc_wrappers.games.matiger:MATiger",
     "mabc": "fsc_wrappers.games.mabc:MABC",
+    "cue": "fsc_wrappers.games.long_memory:Cue",
+    "tmaze": "fsc_wrappers.games.long_memory:TMaze",
     "lbf": "fsc_wrappers.games.lbf:LBF",
     "dectiger": "fsc_wrappers.games.dectiger:DecTiger",
     "congestion": "fsc_wrappers.games.congestion:Congestion",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -108,6 +108,14 @@ class Record:
         """The number of values of a discrete field."""
         return self._field(name)[0].count
 
+    def vector(self) -> np.ndarray:
+        """Every field in one row of floats, with discrete parts one-hot."""
+        parts = []
+        for codec, planes in map(self._field, self.fields):
+            first = one_hot(planes[0], codec.sizes) if codec.symbolic else planes[0]
+            parts += [first, *planes[1:]]
+        return np.concatenate(parts, axis=-1, dtype=np.float64)
+
     def _field(self, name: str) -> tuple[Codec, Planes]:
         if name not in self.fields:
             raise AttributeError(f"this record has no {name!r}; it holds {self.fields}")
@@ -130,3 +138,31 @@ def repeat(planes: Planes, lead: tuple[int, ...]) -> Planes:
     wide = {id(plane): plane for plane in planes}
     wide = {key: np.broadcast_to(plane, lead + plane.shape) for key, plane in wide.items()}
     return tuple(wide[id(plane)] for plane in planes)
+
+
+def gather(
+    read: Callable[[Sequence[Any], Sequence[Hashable]], Planes],
+    blank: Planes,
+    agents: Sequence[Hashable],
+    copies: Sequence[Mapping[Any, Any]],
+) -> Planes:
+    """Read each copy's value for each agent, one row apiece; a missing one is `blank`."""
+    try:
+        values = [by_agent[agent] for by_agent in copies for agent in agents]
+    except KeyError:
+        found = [
+            (agent, by_agent[agent]) for by_agent in copies for agent in agents if agent in by_agent
+        ]
+        rows = np.array([agent in by_agent for by_agent in copies for agent in agents])
+        blanks = repeat(blank, rows.shape)
+        if not found:
+            return blanks
+        owners, values = map(list, zip(*found))
+        return spread(read(values, owners), rows, blanks)
+    return read(values, agents)
+
+
+def one_hot(symbols: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """One flag for each value of each column, none of them set in an empty slot."""
+    values = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+    return np.asarray(symbols.repeat(sizes, axis=-1) == values)

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support.learner_envs import Masked, Relay, Repeat, Scripted
 
 import fsc_baselines
 from fsc_baselines.learners.actor_critic import ActorCritic
@@ -14,6 +13,7 @@ from fsc_baselines.learners.rollout import Seat, collect
 from fsc_baselines.learners.task import Task
 from fsc_baselines.runs.folder import RunFolder
 from fsc_wrappers.vector.copies import make_copies
+from support.learner_envs import Masked, Relay, Repeat, Scripted
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def train(tmp_path):
 
 
 def batch_of(source, steps, horizon=None, copies=1):
-    task, rng = Task(make_copies(source, copies), horizon, 0.5), np.random.default_rng(0)
+    task, rng = Task(make_copies(source, copies), horizon, 0.5, None), np.random.default_rng(0)
     part = ActorCritic(task.copies.team.groups[0], horizon, fsc_baselines.Training(), rng)
     task.copies.reset(0)
     return part, collect(task, [Seat(part.actor, 0, slice(None))], steps, rng)[0][0]

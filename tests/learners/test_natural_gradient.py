@@ -7,7 +7,7 @@ from gymnasium import spaces
 from torch.distributions import Categorical, Normal, kl_divergence
 
 from fsc_baselines import Training
-from fsc_baselines.learners.natural_step import Moves, States, fisher_product, natural_step
+from fsc_baselines.learners.natural_step import BARRIER, Moves, States, fisher_product, natural_step
 from fsc_baselines.policies.neural import NeuralActor
 from fsc_wrappers import Options
 from fsc_wrappers.memory.team import Team
@@ -57,7 +57,11 @@ class Problem:
         draws = [*self.moves.choices, *self.moves.numbers.double()]
         logs = sum(part.log_prob(x) for part, x in zip(self.parts(weights), draws))
         entropy = sum(part.entropy().mean() for part in self.parts(weights))
-        return logs @ self.moves.advantages.double() + entropy_weight * entropy
+        logits = torch.cat([part.logits for part in self.parts(weights)[: len(self.counts)]], 1)
+        barrier = (logits * self.masks.T).mean() * len(self.counts)
+        return logs @ self.moves.advantages.double() + entropy_weight * (
+            entropy + BARRIER * barrier
+        )
 
     def fisher(self):
         return torch.autograd.functional.hessian(self.kl, self.actor.weights.double())

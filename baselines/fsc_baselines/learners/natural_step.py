@@ -13,6 +13,8 @@ from fsc_baselines.learners.settings import Training
 from fsc_baselines.policies.inputs import Inputs
 from fsc_baselines.policies.neural import NeuralActor
 
+BARRIER = 0.01  # the weight of the log barrier in the entropy bonus
+
 
 class States(NamedTuple):
     """Distinct information states, with the share of the samples that each had."""
@@ -67,10 +69,17 @@ def natural_step(
     outputs = network.outputs.requires_grad_()
     parameters = distribution.parameters(outputs, states.masks)
     log_probabilities = distribution.log_probabilities(parameters, *moves[:3])
-    entropy = distribution.entropy(parameters) @ states.shares
-    objective = log_probabilities @ moves.advantages + entropy_weight * entropy
+
+    def bonus(parameters: torch.Tensor) -> torch.Tensor:
+        # Entropy's pull vanishes on an action that has become rare. The barrier's does not.
+        each = distribution.entropy(parameters) + BARRIER * distribution.barrier(parameters)
+        return entropy_weight * (each @ states.shares)
+
+    old_bonus = bonus(parameters)
+    objective = log_probabilities @ moves.advantages + old_bonus
     gradient = network.pull(torch.autograd.grad(objective, outputs)[0])
-    old, old_logs, old_entropy = parameters.detach(), log_probabilities.detach(), entropy.item()
+    old, old_logs = parameters.detach(), log_probabilities.detach()
+    old_entropy = float(distribution.entropy(old) @ states.shares)
 
     def skip(reason: str) -> Update:
         return Update(weights, 0.0, old_entropy, reason)
@@ -89,8 +98,7 @@ def natural_step(
         moved, _ = actor.network.forward(weights + step * direction, states.inputs)
         new = distribution.parameters(moved, states.masks)
         ratios = (distribution.log_probabilities(new, *moves[:3]) - old_logs).exp()
-        bonus = float(distribution.entropy(new) @ states.shares) - old_entropy
-        gain = float((ratios - 1) @ moves.advantages) + entropy_weight * bonus
+        gain = float((ratios - 1) @ moves.advantages + bonus(new)) - old_bonus.item()
         return gain, float(distribution.kl(old, new) @ states.shares)
 
     step = settings.step_size or math.sqrt(2 * settings.target_kl / curvature)

@@ -9,6 +9,7 @@ from typing import Literal
 from fsc_wrappers.memory.checks import check_choice, check_count
 
 Algorithm = Literal["trpo", "npg", "tabular"]
+MemoryKind = Literal["window", "learned"]
 
 DEFAULT_CPU_SECONDS = 20.0
 
@@ -19,6 +20,10 @@ class Training:
 
     algo: Algorithm = "trpo"
     """TRPO, plain natural gradient on the same network, or natural gradient on a table."""
+    memory: MemoryKind = "window"
+    """Keep the windows (or the memories given), or learn a finite automaton in their place."""
+    memory_states: int = 8
+    """The most states that each learned memory, local and shared, may have."""
     seed: int = 0
     """With total_timesteps and the same threads, one seed gives one result."""
     total_timesteps: int | None = None
@@ -49,7 +54,7 @@ class Training:
     """Give each agent its own network. Otherwise agents that are alike share one."""
     cg_steps: int = 6
     """Conjugate-gradient steps for each update."""
-    damping: float = 0.02
+    damping: float = 0.05
     """Added to the diagonal of the Fisher matrix."""
     critic_rate: float = 0.005
     """The critic's learning rate."""
@@ -62,6 +67,8 @@ class Training:
 
     def __post_init__(self) -> None:
         check_choice("algo", self.algo, Algorithm)
+        check_choice("memory", self.memory, MemoryKind)
+        check_count("memory_states", self.memory_states, least=1, most=128)
         check_count("seed", self.seed, least=0)
         counts = ("total_timesteps", "threads", "num_envs", "batch_steps", "cg_steps")
         for name in (*counts, "eval_episodes"):

@@ -25,8 +25,12 @@ def within(prefix: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(start): x for name, x in arrays.items() if name.startswith(start)}
 
 
+def save_json(content: object) -> np.ndarray:
+    return np.frombuffer(json.dumps(content).encode(), np.uint8)
+
+
 def save_rng(rng: np.random.Generator) -> np.ndarray:
-    return np.frombuffer(json.dumps(rng.bit_generator.state).encode(), np.uint8)
+    return save_json(rng.bit_generator.state)
 
 
 def restore_rng(rng: np.random.Generator, saved: np.ndarray) -> None:

@@ -24,7 +24,7 @@ class Task:
     copies: Copies
     horizon: int | None
     gamma: float
-    copies_with: Callable[[Options], Copies] | None = None  # the same, with another memory
+    copies_with: Callable[[Options], Copies]  # the same, with another memory
 
 
 class Iteration(NamedTuple):

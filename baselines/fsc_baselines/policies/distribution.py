@@ -110,6 +110,11 @@ class ActionDistribution:
             total = total + (parameters[self._log_stds] + math.log(2 * math.pi * math.e) / 2).sum(0)
         return total
 
+    def barrier(self, parameters: torch.Tensor) -> torch.Tensor:
+        """The mean log-probability of the allowed discrete values, in each state."""
+        logs = parameters[: self._logits]
+        return (logs * (logs > _FORBIDDEN / 2)).sum(0) * (len(self._parts) / max(len(logs), 1))
+
     def kl(self, old: torch.Tensor, new: torch.Tensor) -> torch.Tensor:
         """KL(old || new) in each state."""
         logs = old[: self._logits]

@@ -13,9 +13,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from fsc_baselines.policies.descriptions import describe_options
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.runs import files
-from fsc_baselines.runs.descriptions import describe_options
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.policy_file import POLICY_FILE, save_policy
 from fsc_wrappers import Options

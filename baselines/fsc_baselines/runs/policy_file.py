@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fsc_baselines.learners.snapshots import under, within
+from fsc_baselines.policies import descriptions
 from fsc_baselines.policies.policy import Actor, Policy
 from fsc_baselines.policies.table import TableActor
-from fsc_baselines.runs import descriptions
 from fsc_baselines.runs.files import DamagedRunError, read_arrays, write_arrays
 from fsc_wrappers.memory.group import Group
 from fsc_wrappers.memory.team import Team

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from threadpoolctl import threadpool_limits
 
 from fsc_baselines.learners.settings import Training
 from fsc_baselines.learners.task import Learner, Task
+from fsc_baselines.policies.descriptions import build_options, describe_options
 from fsc_baselines.runs import files
-from fsc_baselines.runs.descriptions import build_options, describe_options
 from fsc_baselines.runs.environment import Arena, Environment
 from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, RUN_FILE, Row, RunFolder
 from fsc_baselines.runs.interrupts import stop_request
@@ -32,6 +33,7 @@ _LEARNERS = {
     "npg": "fsc_baselines.learners.neural:NeuralLearner",
     "tabular": "fsc_baselines.learners.tabular:TabularLearner",
 }
+_MEMORY_LEARNER = "fsc_baselines.learners.memory.rounds:MemoryLearner"
 _BUDGET = {"total_timesteps": None, "cpu_seconds": None}
 _MAY_CHANGE = {*_BUDGET, "threads", "device", "eval_episodes", "checkpoint_seconds", "tensorboard"}
 
@@ -84,6 +86,8 @@ def train(
         environment = Environment("matiger" if env is None else env, env_kwargs or {}, horizon)
         RunFolder.check_free(out)
     build = pkgutil.resolve_name(_LEARNERS[training.algo])
+    if training.memory == "learned":
+        build = partial(pkgutil.resolve_name(_MEMORY_LEARNER), build)
     board = require("tensorboard.summary", extra="tensorboard") if training.tensorboard else None
 
     with ExitStack() as stack:
@@ -95,7 +99,10 @@ def train(
         copies = arena.copies(training.num_envs or _default_copies(arena), options)
         stack.enter_context(closing(copies))
         gamma = (arena.discount or 0.99) if training.gamma is None else training.gamma
-        learner: Learner = build(Task(copies, arena.horizon, gamma), training)
+        task = Task(copies, arena.horizon, gamma, partial(arena.copies, copies.num_envs))
+        learner: Learner = build(task, training)
+        if hasattr(learner, "close"):
+            stack.callback(learner.close)
         if resume and out is not None:
             folder = RunFolder(out)
             folder.write_record({**folder.record(), "settings": asdict(training)})

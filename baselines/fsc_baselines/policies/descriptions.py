@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from fsc_wrappers import Automaton, Memory, Message, Options
+from fsc_wrappers import Automaton, CodebookAutomaton, Memory, Message, Options
 
 _CODE = "code"  # stands for a function, which whoever loads must pass again
 
@@ -86,10 +86,10 @@ def build_options(described: dict[str, Any], code: Mapping[str, Any]) -> Options
         }
     for name in ("local", "shared"):
         if isinstance(stored := options[name], list):
-            memories = [(agents, Automaton(**own)) for agents, own in stored]
+            memories = [(agents, _build_memory(own)) for agents, own in stored]
             options[name] = {agent_id(x): own for agents, own in memories for x in agents}
         elif isinstance(stored, dict):
-            options[name] = Automaton(**stored)
+            options[name] = _build_memory(stored)
     return Options(**{**options, **code})
 
 
@@ -103,7 +103,13 @@ def agent_id(stored: Any) -> Any:
 
 
 def _describe_memory(memory: Memory) -> Any:
+    if type(memory) is CodebookAutomaton:
+        return {name: getattr(memory, name).tolist() for name in ("table", "codes", "scale")}
     if type(memory) is not Automaton:
         return _CODE
     table = memory.table.tolist()
     return {"table": table, "initial": memory.initial_state, "hears_self": memory.hears_self}
+
+
+def _build_memory(stored: dict[str, Any]) -> Memory:
+    return CodebookAutomaton(**stored) if "codes" in stored else Automaton(**stored)

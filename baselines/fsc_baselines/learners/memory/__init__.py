@@ -1,0 +1,1 @@
+"""Learns the memory itself, as a finite automaton."""

@@ -1,0 +1,81 @@
+"""From a group's traces to its memories: those that best predict its rewards and observations.
+
+A state that predicts both, for every action, is enough to act well on (an approximate information
+state, in the sense of Subramanian et al., 2022).
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fsc_baselines.learners.memory.alphabet import Alphabet
+from fsc_baselines.learners.memory.fit import Sequences, fit_automaton
+from fsc_baselines.learners.memory.traces import Trace
+from fsc_wrappers import Memory
+from fsc_wrappers.memory.group import Group
+from fsc_wrappers.memory.records import Form
+
+_REWARD_BINS = 12
+_MOST_OBSERVATIONS = 64  # told apart as outcomes
+_MOST_CONTEXTS = 1024
+
+
+def heard_form(group: Group) -> tuple[Form, int] | None:
+    """What a group of a `listening_team` hears at each step, and from how many."""
+    blocks = [block for block in group.layout.blocks if block.section == "shared"]
+    if len(blocks) > 1:
+        raise ValueError(
+            f"agent {group.agents[0]!r} hears messages from different spaces, and a learned shared "
+            "memory reads one. Use neighbours, a Message with one space, or share='none'"
+        )
+    return (blocks[0].form, blocks[0].senders) if blocks else None
+
+
+def learn_memories(
+    group: Group, trace: Trace, states: int, iterations: int, rng: np.random.Generator
+) -> tuple[Memory, Memory | None]:
+    """The local memory, and the shared one if the group hears anyone."""
+    shape = trace.starts.shape
+    own_alphabet = Alphabet(group.senses.own, trace.own, rng)
+    own = own_alphabet.read(trace.own).reshape(shape)
+    outcomes = _outcomes(group, trace, rng)
+
+    def fit(
+        inputs: np.ndarray, size: int, other: np.ndarray | int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        contexts = np.where(own < 0, -1, _commonest((own + 1) * states + other))
+        arrays = (inputs, contexts, outcomes, trace.starts)
+        data = Sequences._make(map(np.ascontiguousarray, arrays))
+        return fit_automaton(data, size, states, iterations, rng)
+
+    local, local_states = fit(own[..., None], own_alphabet.size, 0)
+    hearing = heard_form(group)
+    if hearing is None:
+        return own_alphabet.memory(local), None
+    # Each memory is fitted to what the other leaves unexplained.
+    form, senders = hearing
+    messages = tuple(plane.reshape(len(plane) * senders, -1) for plane in trace.heard)
+    alphabet = Alphabet(form, messages, rng)
+    heard = alphabet.read(messages).reshape(*shape, senders)
+    shared, shared_states = fit(heard, alphabet.size, local_states)
+    local, _ = fit(own[..., None], own_alphabet.size, shared_states)
+    return own_alphabet.memory(local), alphabet.memory(shared)
+
+
+def _outcomes(group: Group, trace: Trace, rng: np.random.Generator) -> np.ndarray:
+    """The reward's bin, twice to weigh it more, and the next observation's symbol."""
+    edges = np.unique(trace.rewards)
+    if len(edges) > _REWARD_BINS:
+        # Quantiles of the distinct values, so that a rare reward is not lost in a common one.
+        edges = np.quantile(edges, np.linspace(0, 1, _REWARD_BINS, endpoint=False))
+    bins = edges.searchsorted(trace.rewards, side="right") - 1
+    form = Form({"observation": group.senses.observation})
+    planes = form.record(trace.seen_next, None)
+    seen = Alphabet(form, planes, rng, _MOST_OBSERVATIONS).read(planes).reshape(bins.shape)
+    return np.stack([bins, bins, len(edges) + seen.clip(0)], axis=-1)
+
+
+def _commonest(keys: np.ndarray) -> np.ndarray:
+    """Number the keys by how often they occur; the rare ones share the last number."""
+    ranks = (-np.bincount(keys.ravel())).argsort(kind="stable").argsort()
+    return np.asarray(np.minimum(ranks, _MOST_CONTEXTS - 1)[keys])
