@@ -17,62 +17,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from fsc_wrappers.memory.leaves import Leaf, Path
+
 Planes = tuple[np.ndarray, ...]
-Path = tuple[Any, ...]
 
 EMPTY = -1
-_FEW = 32  # up to this many values, Python's min and max beat NumPy's
-
-
-class Leaf:
-    """One part of a space that has no parts of its own."""
-
-    def __init__(self, path: Path, space: spaces.Space[Any]) -> None:
-        self.path = path
-        self.space = space
-        self.shape: tuple[int, ...] = space.shape or ()
-        self.width = math.prod(self.shape)
-        self.is_symbolic = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
-        self.dtype: Any = np.dtype(np.int64 if self.is_symbolic else space.dtype)
-        self.low, self.high = (np.broadcast_to(end, self.shape).ravel() for end in _bounds(space))
-        self.is_integer = self.dtype.kind != "f"
-        if self.is_symbolic:
-            self._least, self._most = int(self.low.max()), int(self.high.min())
-        self._spans_dtype = self.dtype.kind in "iu" and bool(
-            (self.low == np.iinfo(self.dtype).min).all()
-            and (self.high == np.iinfo(self.dtype).max).all()
-        )
-        self.plane = 0  # where the codec puts it
-        self.column = 0
-
-    def read(self, values: Any, lead: tuple[int, ...]) -> np.ndarray:
-        """Copy a batch of values into shape (*lead, width), or raise ValueError with the cause."""
-        array = np.array(values)
-        if array.shape != lead + self.shape:
-            raise ValueError(f"has shape {array.shape[len(lead) :]}, not {self.shape}")
-        if array.dtype is not self.dtype:
-            array = self._convert(array, lead)
-        elif self.is_integer and not self._spans_dtype:
-            self._check_range(array, lead)
-        return array if len(self.shape) == 1 else array.reshape((*lead, self.width))
-
-    def _convert(self, array: np.ndarray, lead: tuple[int, ...]) -> np.ndarray:
-        if array.dtype.kind not in "biuf":
-            raise ValueError("is not a number")
-        if self.is_integer:
-            if array.dtype.kind == "f" and (array != np.floor(array)).any():
-                raise ValueError("is not a whole number")
-            self._check_range(array, lead)
-        return array.astype(self.dtype)
-
-    def _check_range(self, array: np.ndarray, lead: tuple[int, ...]) -> None:
-        if self.is_symbolic and 0 < array.size <= _FEW:
-            numbers = (array if array.ndim == 1 else array.ravel()).tolist()
-            if self._least <= min(numbers) and max(numbers) <= self._most:
-                return
-        rows = array.reshape((*lead, self.width))
-        if ((rows < self.low) | (rows > self.high)).any():
-            raise ValueError(f"is outside {self.space}")
 
 
 class Codec:
@@ -85,6 +34,9 @@ class Codec:
             self.leaves = [Leaf(path, leaf) for path, leaf in _walk(space, (), name)]
         except TypeError as error:
             raise TypeError(f"{_whose(owner)}{error}") from None
+        for leaf in self.leaves:
+            if not leaf.width:
+                raise TypeError(f"{_whose(owner)}{_label(name, leaf.path)} holds no numbers")
         self.symbolic = [leaf for leaf in self.leaves if leaf.is_symbolic]
         self.numeric = [leaf for leaf in self.leaves if not leaf.is_symbolic]
         column = 0
@@ -96,9 +48,10 @@ class Codec:
         self.sizes = _joined([leaf.high for leaf in self.symbolic]) - self.starts + 1
         self._is_shifted = bool(self.starts.any())
         self._only = None if self.leaves[0].path or self._is_shifted else self.leaves[0]
-        self._is_row = isinstance(space, spaces.Tuple) and all(
+        self.is_row = isinstance(space, spaces.Tuple) and all(
             isinstance(part, spaces.Discrete) for part in space.spaces
         )
+        self._unchecked = [x for x in self.numeric if x.is_bounded and not x.is_integer]
         self.blank: Planes = tuple(np.zeros(leaf.width, leaf.dtype) for leaf in self.numeric)
         if self.symbolic:
             self.blank = (np.full(column, EMPTY), *self.blank)
@@ -106,10 +59,11 @@ class Codec:
     @property
     def signature(self) -> Hashable:
         """Equal for two codecs exactly when their spaces are the same."""
-        return tuple(
-            (leaf.path, type(leaf.space), leaf.shape, leaf.dtype, _bytes(leaf.low, leaf.high))
+        parts: list[Hashable] = [
+            (leaf.path, type(leaf.space), leaf.shape, leaf.space.dtype, _bytes(leaf.low, leaf.high))
             for leaf in self.leaves
-        )
+        ]
+        return tuple(parts)
 
     @property
     def count(self) -> int:
@@ -127,7 +81,7 @@ class Codec:
         try:
             if self._only is not None:
                 return (self._only.read(values, lead),)
-            if self._is_row:  # one conversion for the tuple, not one for each of its parts
+            if self.is_row:  # one conversion for the tuple, not one for each of its parts
                 rows = np.array(values)
                 if rows.dtype.kind == "i" and rows.shape == (*lead, len(self.sizes)):
                     symbols = rows - self.starts
@@ -183,6 +137,20 @@ class Codec:
                 where = f"{_whose(owner)}{_label(self.name, leaf.path)}"
                 raise ValueError(f"{where} {error}: got {_short(part)}") from None
 
+    def clip(self, planes: Planes) -> Planes:
+        """Bring real numbers, the only ones that reading lets past their bounds, within them."""
+        for leaf in self._unchecked:
+            at = leaf.plane
+            planes = (*planes[:at], leaf.clip(planes[at]), *planes[at + 1 :])
+        return planes
+
+    def nearest(self, number: int) -> Planes:
+        """The value of the space that is nearest to `number` in every part."""
+        planes = [leaf.clip(np.full(leaf.width, number, leaf.dtype)) for leaf in self.numeric]
+        if self.symbolic:
+            planes.insert(0, (number - self.starts).clip(0, self.sizes - 1))
+        return tuple(planes)
+
     def write(self, planes: Planes) -> Any:
         """Turn planes into a nest of new arrays with the same batch axes."""
         lead = planes[0].shape[:-1]
@@ -229,16 +197,6 @@ def _walk(space: spaces.Space[Any], path: Path, name: str) -> Iterator[tuple[Pat
 
 def _children(space: spaces.Tuple | spaces.Dict) -> Iterator[tuple[Any, spaces.Space[Any]]]:
     return iter(space.spaces.items()) if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-
-
-def _bounds(space: Any) -> tuple[Any, Any]:
-    if isinstance(space, spaces.Box):
-        return space.low, space.high
-    if isinstance(space, spaces.MultiBinary):
-        return np.int8(0), np.int8(1)
-    start = np.asarray(space.start, np.int64)
-    count = space.n if isinstance(space, spaces.Discrete) else space.nvec
-    return start, start + np.asarray(count, np.int64) - 1
 
 
 def _check_nesting(space: spaces.Space[Any], value: Any, label: str) -> None:

@@ -170,10 +170,14 @@ def _senses(
 ) -> list[Senses]:
     """Each agent's senses; agents with equal spaces share one object."""
     distinct: dict[Hashable, Senses] = {}
+    known: dict[tuple[int, int], Senses] = {}
     senses = []
     for agent, observation_space in observation_spaces.items():
-        sense = Senses(observation_space, action_spaces[agent], options, agent)
-        senses.append(distinct.setdefault(sense.signature, sense))
+        key = id(observation_space), id(action_spaces[agent])
+        if key not in known:
+            sense = Senses(observation_space, action_spaces[agent], options, agent)
+            known[key] = distinct.setdefault(sense.signature, sense)
+        senses.append(known[key])
     return senses
 
 

@@ -11,6 +11,8 @@ from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.records import MARK, Form
 from fsc_wrappers.memory.registers import Block
 
+Stretch = tuple[np.ndarray, tuple[int, ...], Any]  # labels by agent; one agent's shape; dtype
+
 
 class Column(NamedTuple):
     """What one plane holds: bounds for each of its columns, which leave out the empty slot."""
@@ -67,6 +69,14 @@ class Layout:
                 for sender, value in zip(senders[block.first_sender :], values):
                     parts["shared"].setdefault(sender, []).append(value)
         return parts
+
+
+def with_padding(low: np.ndarray, high: np.ndarray, block: Block) -> tuple[Any, Any]:
+    """Bounds that admit the 0 of an empty slot, if the block can have one."""
+    if not block.form.may_be_empty:
+        return low, high
+    zero = low.dtype.type(0)
+    return np.minimum(low, zero), np.maximum(high, zero)
 
 
 def _columns(block: Block) -> Iterator[Column]:

@@ -75,6 +75,11 @@ class Register:
         self._agents = agents
         self._owner = owner
         self.flat_width = self._block.form.flat_width
+        records = [Record(form, form.blanks(0)) for form, count in inputs for _ in range(count)]
+        try:
+            memory.check(*records)
+        except ValueError as error:
+            raise ValueError(f"agent {owner!r}: {section} memory: {error}") from None
 
     def blocks(self) -> list[Block]:
         return [self._block]
@@ -99,7 +104,10 @@ class Register:
             )
         except ValueError as error:
             raise ValueError(f"agent {self._owner!r}: {self._codec.name}: {error}") from error
-        return spread(self._codec.read_batch(moved, int(rows.sum()), self._owner), rows, state)
+        planes = self._codec.read_batch(moved, int(rows.sum()), self._owner)
+        if len(planes[0]) == rows.size:
+            return tuple(new.reshape(old.shape) for new, old in zip(planes, state))
+        return spread(planes, rows, state)
 
 
 def _pick(planes: Planes, rows: np.ndarray) -> Planes:

@@ -38,12 +38,17 @@ class Memory(ABC):
     def update(self, state: Any, *records: Record) -> Any:
         """The state after reading `records`."""
 
+    def check(self, *records: Record) -> None:  # noqa: B027
+        """Raise ValueError if records like these, which have no rows, cannot be read."""
+
     def __str__(self) -> str:
         return f"{type(self).__name__} over {self.space}"
 
 
 class Rule(Memory):
     """A memory given by a function `update(state, *records)` on batches.
+
+    The state begins at `initial`, by default the value of `space` that is nearest to zero.
 
     >>> from gymnasium.spaces import Discrete
     >>> parity = Rule(Discrete(2), lambda state, own: (state + own.action) % 2, initial=0)
@@ -54,14 +59,16 @@ class Rule(Memory):
         space: spaces.Space[Any],
         update: Callable[..., Any],
         *,
-        initial: Any = 0,
+        initial: Any = None,
         hears_self: bool = False,
     ) -> None:
         self.space = space
         self.hears_self = hears_self
         self._function = update
         self._codec = Codec(space, "initial state")
-        self._first = self._codec.read([initial], [None])
+        self._first = tuple(plane[None] for plane in self._codec.nearest(0))
+        if initial is not None:
+            self._first = self._codec.read([initial], [None])
 
     def initial(self, batch: int) -> Any:
         return self._codec.write(tuple(plane.repeat(batch, axis=0) for plane in self._first))
@@ -107,7 +114,7 @@ class Automaton(Memory):
     def initial(self, batch: int) -> np.ndarray:
         return np.full(batch, self.initial_state)
 
-    def update(self, state: np.ndarray, *records: Record) -> np.ndarray:
+    def check(self, *records: Record) -> None:
         for record in records:
             read = record.fields[: self.table.ndim - 1]
             counts = tuple(record.count(name) for name in read)
@@ -116,6 +123,10 @@ class Automaton(Memory):
                     f"the Automaton's table has shape {self.table.shape}, but reading "
                     f"{' and '.join(read)} needs {(self.states, *counts)}"
                 )
+
+    def update(self, state: np.ndarray, *records: Record) -> np.ndarray:
+        for record in records:
+            read = record.fields[: self.table.ndim - 1]
             moved = self.table[(state, *(record.number(name) for name in read))]
             state = np.where(record.present, moved, state)
         return state

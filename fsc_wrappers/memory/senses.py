@@ -44,7 +44,8 @@ class Senses:
         self.observation = Codec(observation_space, "observation", owner)
         self.action = Codec(action_space, "action", owner)
         self.seen = len(self.observation.blank)
-        self.blank_sight = self.observation.blank + (self.mask.blank if self.mask else ())
+        # Stands in for an absent agent's sight. It is never recorded, but must lie in the space.
+        self.blank_sight = self.observation.nearest(0) + (self.mask.nearest(1) if self.mask else ())
         codecs = (self.observation, self.action, self.mask)
         self.signature = (self._inner_key, *(codec and codec.signature for codec in codecs))
         fields = {"observation": self.observation, "action": self.action}

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from fsc_wrappers.memory.codec import Codec, Planes
-from fsc_wrappers.memory.records import MARK, Form
+from fsc_wrappers.memory.records import MARK, Form, one_hot
 
 
 class Network:
@@ -23,7 +23,7 @@ class Network:
         self._offsets: dict[int, np.ndarray] = {}
         position = {agent: index for index, agent in enumerate(agents)}
         for listener, heard in (neighbours or {}).items():
-            if isinstance(heard, str | int):
+            if isinstance(heard, str) or not isinstance(heard, Collection):
                 raise TypeError(f"neighbours of {listener!r} must be a list, got {heard!r}")
             for agent in (listener, *heard):
                 if agent not in position:
@@ -89,19 +89,21 @@ class PooledFeed:
 
     def __call__(self, board: Planes) -> Planes:
         sent = board[self._planes]
-        senders = self._sum(self._form.present(sent)[..., None])
+        senders = self._sum(self._form.present(sent)[..., None], np.int64)
         pooled = []
         for plane, sizes, dtype in zip(sent, self._sizes, self._dtypes):
-            total = self._sum(plane if sizes is None else _one_hot(plane, sizes))
+            values = plane if sizes is None else one_hot(plane, sizes)
+            total = self._sum(values, np.float64 if dtype.kind == "f" else np.int64)
             pooled.append((total / np.maximum(senders, 1) if self._mean else total).astype(dtype))
         return (*pooled, np.minimum(senders, 1) - 1)
 
-    def _sum(self, plane: np.ndarray) -> np.ndarray:
-        plane = plane.astype(np.float64 if plane.dtype.kind == "f" else np.int64)
+    def _sum(self, plane: np.ndarray, dtype: type) -> np.ndarray:
+        is_exact = plane.dtype.kind == "b" or dtype is np.int64
+        plane = plane.astype(dtype)
         if not self._whole:
             return np.einsum("...kw->...w", plane.take(self._senders, axis=-2))
         listeners, left_out = self._senders.shape
-        if left_out and plane.dtype.kind == "f":
+        if left_out and not is_exact:
             # The total minus one's own would let one's own value disturb the others' sum.
             others = np.zeros_like(plane)
             others[..., 1:, :] = plane[..., :-1, :].cumsum(axis=-2)
@@ -111,12 +113,6 @@ class PooledFeed:
         if left_out:
             return np.asarray(total - plane.take(self._senders[:, 0], axis=-2))
         return np.asarray(total.repeat(listeners, axis=-2))
-
-
-def _one_hot(symbols: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """One flag for each value of each column, none of them set in an empty slot."""
-    values = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
-    return np.asarray(symbols.repeat(sizes, axis=-1) == values)
 
 
 def pooled_form(form: Form, count: int, mean: bool) -> Form:

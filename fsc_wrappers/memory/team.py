@@ -53,10 +53,11 @@ class Team:
         self.shares = any(group.feeds for group in self.groups)
         self.group_of = {agent: group for group in self.groups for agent in group.agents}
         self.spaces = {agent: self.group_of[agent].space for agent in self.agents}
+        self._clips = any(group.senses.action.numeric for group in self.groups)
         self._silence: Planes = ()
         if self.shares and options.delay > 1:
             blanks = [group.senses.message.blanks(len(group.agents)) for group in self.groups]
-            self._silence = self._post(blanks) * (options.delay - 1)
+            self._silence = self.post(blanks) * (options.delay - 1)
 
     def check_copies(self, copies: int) -> None:
         """Refuse a number of copies whose observations would not fit in memory."""
@@ -84,10 +85,13 @@ class Team:
         """The state after `actions`, at the observations that followed them.
 
         `rewards` and `acted` have shape (*copies, all agents). Rewards are needed only if they
-        are remembered. Nothing is recorded or sent for an agent that did not act.
+        are remembered. Nothing is recorded or sent for an agent that did not act. A real-valued
+        action past its bounds is remembered as the bound.
         """
         if not self.options.remember_rewards:
             rewards = None
+        if self._clips:
+            actions = [group.senses.action.clip(u) for group, u in zip(self.groups, actions)]
         in_transit = state.in_transit
         board: Planes = ()
         if self.shares:
@@ -112,12 +116,13 @@ class Team:
 
     def deliver(self, sent: Sequence[Planes], in_transit: Planes) -> tuple[Planes, Planes]:
         """Queue each group's records; return the board that arrives now, and the new queue."""
-        board = self._post(sent)
+        board = self.post(sent)
         if not in_transit:
             return board, in_transit
         return in_transit[: len(board)], in_transit[len(board) :] + board
 
-    def _post(self, sent: Sequence[Planes]) -> Planes:
+    def post(self, sent: Sequence[Planes]) -> Planes:
+        """Each group's records as a board, where groups that send one kind share planes."""
         if len(sent) == 1:
             return sent[0]
         board: Planes = ()
@@ -152,13 +157,24 @@ class Team:
             raise ValueError(f"unknown agent {agent!r}; the agents are {self.agents[:20]}")
         return self.group_of[agent]
 
+    def check_agents(self, by_agent: Mapping[Any, Any]) -> None:
+        """Refuse a dict with a key that is no agent."""
+        if not by_agent.keys() <= self.group_of.keys():
+            for agent in by_agent:
+                self.group(agent)
+
     def describe(self, agent: Hashable, observation: Any) -> dict[str, Any]:
         """Turn one wrapped observation back into readable parts."""
         group = self.group(agent)
         Codec(group.space, "wrapped observation").read([observation], [agent])
+        return self.describe_planes(agent, group.decode(observation))
+
+    def describe_planes(self, agent: Hashable, planes: Planes) -> dict[str, Any]:
+        """The readable parts of one information state."""
+        group = self.group(agent)
         if self.options.pool == "none":
             heard = self._network.heard_by(self.agents.index(agent))
             senders = [self.agents[index] for index in heard]
         else:
             senders = ["pooled", *(f"pooled {n}" for n in range(2, len(group.feeds) + 1))]
-        return group.layout.describe(group.decode(observation), senders, self.agents)
+        return group.layout.describe(planes, senders, self.agents)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsc_wrappers.games.catalog import is_game, load_game
+from fsc_wrappers.memory.checks import check_count
 from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.options import Options
 from fsc_wrappers.memory.senses import MASK
@@ -17,7 +18,10 @@ from fsc_wrappers.sources import make_env, split_settings
 from fsc_wrappers.vector.env_simulator import EnvSimulator
 from fsc_wrappers.vector.game_simulator import GameSimulator
 from fsc_wrappers.vector.simulator import Simulator
+from fsc_wrappers.vector.worker_simulator import WorkerSimulator
 from fsc_wrappers.wrappers.common import NOT_RUNNING
+
+_STOPPED = TeamState((), ())
 
 
 class Step(NamedTuple):
@@ -44,15 +48,16 @@ class Copies:
         self.simulator = simulator
         self.team = simulator.team
         self.num_envs = simulator.num_envs
-        self.state = TeamState((), ())
+        self.state = _STOPPED
         self.playing: np.ndarray | None = None  # (copies, agents); None if everyone is
         self.infos: list[dict[Any, Any]] | None = None
         self.steps = np.zeros(self.num_envs, np.int64)
         self.returns = np.zeros((self.num_envs, len(self.team.agents)))
 
-    def reset(self, seed: int | None = None) -> None:
-        """Restart every copy."""
-        sights, self.playing, self.infos = self.simulator.reset(seed)
+    def reset(self, seed: int | None = None, options: Sequence[Any] | None = None) -> None:
+        """Restart every copy; `options` holds each one's options for `reset`."""
+        self.state = _STOPPED
+        sights, self.playing, self.infos = self.simulator.reset(seed, options)
         self.state = self.team.initial(sights)
         self.steps = np.zeros_like(self.steps)
         self.returns = np.zeros_like(self.returns)
@@ -61,14 +66,16 @@ class Copies:
         """Play actions that are known to be in their spaces, given as planes for each group."""
         if not self.state.groups:
             raise RuntimeError(NOT_RUNNING)
+        # If this fails some copies have stepped and others not, so only a reset can follow.
+        state, self.state = self.state, _STOPPED
         move = self.simulator.step(actions)
         acted, ended = self.playing, move.ended
         rewards = self.team.pay(move.rewards, move.paid)
-        self.state = reached = self.team.update(self.state, actions, move.sights, rewards, acted)
+        self.state = reached = self.team.update(state, actions, move.sights, rewards, acted)
         self.playing, self.infos = move.playing, move.infos
         self.steps = self.steps + 1
         self.returns = self.returns + rewards
-        returns, lengths = self.returns[ended], self.steps[ended]
+        returns, lengths = self.returns.take(ended, axis=0), self.steps.take(ended)
         if move.restart is not None:
             sights, playing, infos = move.restart
             self.state = self.team.restart(reached, ended, sights)
@@ -95,25 +102,38 @@ class Copies:
         if senses.mask is not None:
             planes = self.state.groups[number].sight[senses.seen :]
             return np.asarray(np.concatenate(planes, axis=-1) != 0)
-        if self.infos is None:
-            return None
-        rows = [by_agent.get(agent) for by_agent in self.infos for agent in group.agents]
-        given = [(row, info[MASK]) for row, info in enumerate(rows) if info and MASK in info]
+        given = self.info_masks(number)
         if not given:
             return None
-        masks = np.ones((len(rows), senses.action.sizes.sum()), bool)
-        for row, mask in given:
+        masks = np.ones((self.num_envs * len(group.agents), senses.action.sizes.sum()), bool)
+        for row, mask in given.items():
             masks[row] = np.concatenate(mask) if isinstance(mask, tuple) else mask
         return masks.reshape(self.num_envs, len(group.agents), -1)
+
+    def info_masks(self, number: int) -> dict[int, Any]:
+        """The masks in the infos, as they are, by copy x agents of the group + agent."""
+        agents = self.team.groups[number].agents
+        rows = (by_agent.get(agent) for by_agent in self.infos or () for agent in agents)
+        return {row: info[MASK] for row, info in enumerate(rows) if info and MASK in info}
 
     def close(self) -> None:
         """Release the environments."""
         self.simulator.close()
 
 
-def make_copies(source: Any, num_envs: int, **settings: Any) -> Copies:
-    """Copies of whatever `make` takes. A bundled game or problem file is stepped as arrays."""
-    options, rest = split_settings(settings)
+def make_copies(source: Any, num_envs: int, *, workers: int = 0, **settings: Any) -> Copies:
+    """Copies of whatever `make` takes, in this process or shared among `workers` others.
+
+    A bundled game or problem file is stepped as arrays, in this process. The results for a seed
+    do not depend on `workers`.
+    """
+    check_count("workers", workers, least=0)
+    memory, rest = split_settings(settings)
+    options = Options(**memory)
     if is_game(source):
-        return Copies(GameSimulator(load_game(source, **rest), num_envs, Options(**options)))
-    return Copies(EnvSimulator(partial(make_env, source, **rest), num_envs, Options(**options)))
+        render_mode = rest.pop("render_mode", None)
+        return Copies(GameSimulator(load_game(source, **rest), num_envs, options, render_mode))
+    build = partial(make_env, source, **rest)
+    if workers:
+        return Copies(WorkerSimulator(build, num_envs, options, workers))
+    return Copies(EnvSimulator(build, num_envs, options))

@@ -2,47 +2,58 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from fsc_wrappers.memory.checks import check_count
 from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.options import Options
-from fsc_wrappers.vector.simulator import Move, Start
+from fsc_wrappers.memory.records import gather
+from fsc_wrappers.vector.cycles import without_cycle_checks
+from fsc_wrappers.vector.simulator import Move, Start, build_copies, seeds_for, starting_with
 from fsc_wrappers.wrappers.adapters import as_parallel
-from fsc_wrappers.wrappers.common import gather, still_playing, team_for
+from fsc_wrappers.wrappers.common import still_playing, team_for
 
 
 class EnvSimulator:
     """The loop over copies only steps them; what they return is converted for all at once."""
 
     def __init__(self, build: Callable[[], Any], num_envs: int, options: Options) -> None:
+        check_count("num_envs", num_envs, least=1)
         first = build()
-        self.envs = [as_parallel(first)]
-        self.team = team_for(self.envs[0], options)
+        self.team = team_for(as_parallel(first), options)
         self.team.check_copies(num_envs)
-        for _ in range(num_envs - 1):
-            if (another := build()) is first:
-                raise ValueError("the function must build a new environment each time it is called")
-            self.envs.append(as_parallel(another))
+        self._built = build_copies(starting_with(first, build), num_envs)
+        self.envs = [without_cycle_checks(as_parallel(env)) for env in self._built]
         self.num_envs = num_envs
+        self.render_mode = getattr(first, "render_mode", None)
         self._playing: list[list[Any]] = [[] for _ in self.envs]
         self._order = [agent for group in self.team.groups for agent in group.agents]
 
-    def reset(self, seed: int | None) -> Start:
-        seeds: list[int | None] = [None] * self.num_envs
-        if seed is not None:  # seed + i would give two runs all but one of their copies in common
-            seeds = (np.random.SeedSequence(seed).generate_state(self.num_envs) >> 1).tolist()
-        return self.restart(range(self.num_envs), seeds)
+    def reset(self, seed: int | None, options: Sequence[Any] | None = None) -> Start:
+        return self.restart(range(self.num_envs), seeds_for(seed, self.num_envs), options)
 
-    def restart(self, rows: Sequence[int], seeds: Sequence[int | None]) -> Start:
-        """Reset some copies."""
-        observations, infos = zip(*(self.envs[row].reset(seed=s) for row, s in zip(rows, seeds)))
-        for row, first in zip(rows, observations):
-            self._playing[row] = still_playing(self.envs[row], first, {}, {})
+    def restart(
+        self, rows: Sequence[int], seeds: Sequence[int | None], options: Sequence[Any] | None = None
+    ) -> Start:
+        """Reset some copies, each with its seed and options."""
+        observations, infos = [], []
+        for row, seed, given in zip(rows, seeds, options or [None] * len(rows)):
+            first, info = self.envs[row].reset(seed=seed, options=given)
+            self._note_players(row, first, {}, {})
+            if not self._playing[row]:
+                raise ValueError("the environment began an episode in which no agent plays")
+            observations.append(first)
+            infos.append(info)
         playing = self._among([self._playing[row] for row in rows])
-        return Start(self._sights(observations), playing, list(infos))
+        return Start(self._sights(observations), playing, infos)
+
+    def _note_players(self, row: int, observations: dict[Any, Any], *flags: Any) -> None:
+        self.team.check_agents(observations)
+        self._playing[row] = still_playing(self.envs[row], observations, *flags)
 
     def step(self, actions: Sequence[Planes]) -> Move:
         everyone = len(self._order)
@@ -58,10 +69,13 @@ class EnvSimulator:
                 or any(terminations.values())
                 or any(truncations.values())
             ):
-                self._playing[row] = still_playing(env, seen, terminations, truncations)
+                self._note_players(row, seen, terminations, truncations)
         observations, rewards, terminations, truncations, infos = zip(*results)
         ended = [row for row, playing in enumerate(self._playing) if not playing]
-        # Read before restarting: an environment may write the next episode into the same arrays.
+        # Read before restarting: an environment may write the next episode into the same objects.
+        kept = list(infos)
+        for row in ended:
+            kept[row] = {agent: copy.deepcopy(x) if x else {} for agent, x in infos[row].items()}
         return Move(
             self._sights(observations),
             self._table(rewards, np.float64),
@@ -69,7 +83,7 @@ class EnvSimulator:
             self._table(terminations, np.bool_),
             self._table(truncations, np.bool_),
             self._among(self._playing),
-            list(infos),
+            kept,
             np.array(ended, np.int64),
             self.restart(ended, [None] * len(ended)) if ended else None,
         )
@@ -103,6 +117,12 @@ class EnvSimulator:
         if min(map(len, copies)) >= len(self._order):
             return None
         return self._table([dict.fromkeys(listed, True) for listed in copies], np.bool_)
+
+    def visit(self, function: Callable[[Any], Any], rows: Sequence[int]) -> list[Any]:
+        return [function(self._built[row]) for row in rows]
+
+    def render(self) -> list[Any]:
+        return [env.render() for env in self.envs]
 
     def close(self) -> None:
         for env in self.envs:

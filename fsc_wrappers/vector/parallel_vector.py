@@ -1,8 +1,9 @@
-"""`make_vec`: many copies behind PettingZoo's parallel API, with a batch in place of each value."""
+"""Many copies behind PettingZoo's parallel API, with a batch in place of each value."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.group import GroupState
 from fsc_wrappers.memory.senses import MASK
 from fsc_wrappers.memory.team import TeamState
-from fsc_wrappers.vector.copies import Copies, make_copies
+from fsc_wrappers.vector.copies import Copies
+from fsc_wrappers.vector.nests import map_arrays
 
 ByAgent = dict[Any, Any]
 
@@ -20,14 +22,13 @@ ByAgent = dict[Any, Any]
 class ParallelVectorMemory:
     """Every dict maps an agent to arrays with a leading axis of `num_envs`.
 
-    A copy whose episode ends restarts within the same step. `infos` holds `playing` (who must act
-    next, by agent) and, if the environment's infos hold masks, `action_mask`. After a step it also
-    holds `ended` (a flag for each copy), and when any has, `final_obs`: the observations that the
-    step reached, before the restart.
+    A copy whose episode ends restarts within the same step. `infos` holds:
 
-    >>> envs = make_vec("matiger", num_envs=1024, window=2)
-    >>> envs.reset(seed=0)[0]["0"].shape
-    (1024, 33)
+    - `playing`: by agent, the copies where it must act next.
+    - `action_mask`: by agent, if the environment's infos hold masks.
+    - `env_infos`: each copy's own infos, unless it is a batched game.
+    - `ended`, after a step: a flag for each copy. If any is set, `final_obs` and `final_info` hold
+      what the step reached, before the restart.
     """
 
     def __init__(self, copies: Copies) -> None:
@@ -49,21 +50,25 @@ class ParallelVectorMemory:
         """Turn one copy's observation back into readable parts."""
         return self.team.describe(agent, observation)
 
-    def reset(self, seed: int | None = None) -> tuple[ByAgent, dict[str, Any]]:
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[ByAgent, dict[str, Any]]:
         """Restart every copy; each gets its own random stream from `seed`."""
-        self.copies.reset(seed)
+        self.copies.reset(seed, None if options is None else [options] * self.num_envs)
         return self._observe(self.copies.state), self._infos()
 
     def step(
         self, actions: Mapping[Any, Any]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, dict[str, Any]]:
-        """Step every copy. An agent's actions in copies where it is not playing are ignored."""
+        """Step every copy. Where an agent is not playing, any action of its space will do."""
         step = self.copies.step(self._read(actions))
         infos = self._infos()
         infos["ended"] = np.zeros(self.num_envs, bool)
         if len(step.ended):
             infos["ended"][step.ended] = True
             infos["final_obs"] = self._observe(step.reached)
+            if step.infos is not None:
+                infos["final_info"] = step.infos
         return (
             self._observe(self.copies.state),
             self._by_agent(step.rewards),
@@ -72,14 +77,17 @@ class ParallelVectorMemory:
             infos,
         )
 
+    def render(self) -> list[Any]:
+        """What each copy renders."""
+        return self.copies.simulator.render()
+
     def close(self) -> None:
         """Release the environments."""
         self.copies.close()
 
     def _read(self, actions: Mapping[Any, Any]) -> list[Planes]:
         if actions.keys() != self.team.group_of.keys():
-            for agent in actions:
-                self.team.group(agent)
+            self.team.check_agents(actions)
             missing = next(agent for agent in self.possible_agents if agent not in actions)
             raise ValueError(f"agent {missing!r} has no actions")
         moves = []
@@ -95,7 +103,9 @@ class ParallelVectorMemory:
             # With agents first, each agent's batch is one unbroken array.
             turned = GroupState._make(tuple(x.swapaxes(0, 1) for x in part) for part in planes)
             batch = group.observe(turned)
-            observations |= {agent: _row(batch, row) for row, agent in enumerate(group.agents)}
+            observations |= {
+                agent: map_arrays(itemgetter(row), batch) for row, agent in enumerate(group.agents)
+            }
         return {agent: observations[agent] for agent in self.possible_agents}
 
     def _by_agent(self, table: np.ndarray) -> ByAgent:
@@ -107,18 +117,21 @@ class ParallelVectorMemory:
         infos: dict[str, Any] = {
             "playing": self._by_agent(everyone if playing is None else playing)
         }
+        if self.copies.infos is None:
+            return infos
+        infos["env_infos"] = self.copies.infos
         for number, group in enumerate(self.team.groups):
-            if group.senses.mask is None and (masks := self.copies.masks(number)) is not None:
-                infos.setdefault(MASK, {}).update(zip(group.agents, masks.swapaxes(0, 1)))
+            if given := self.copies.info_masks(number):
+                size = len(group.agents)
+                for row, agent in enumerate(group.agents):
+                    rows = range(row, size * self.num_envs, size)
+                    masks = _stack([given.get(at) for at in rows], next(iter(given.values())))
+                    infos.setdefault(MASK, {})[agent] = masks
         return infos
 
 
-def _row(batch: Any, row: int) -> Any:
-    if isinstance(batch, dict):
-        return {key: _row(part, row) for key, part in batch.items()}
-    return tuple(_row(part, row) for part in batch) if isinstance(batch, tuple) else batch[row]
-
-
-def make_vec(source: Any, num_envs: int = 1, **settings: Any) -> ParallelVectorMemory:
-    """`num_envs` copies of `make(source, **settings)`."""
-    return ParallelVectorMemory(make_copies(source, num_envs, **settings))
+def _stack(masks: list[Any], example: Any) -> Any:
+    """Masks as one batch, in which a missing one allows everything."""
+    if isinstance(example, tuple):
+        return tuple(_stack([x and x[at] for x in masks], part) for at, part in enumerate(example))
+    return np.array([np.ones_like(example) if mask is None else mask for mask in masks])

@@ -21,7 +21,7 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
 
     An agent's own window counts its own moves. Delay, the window of messages and the clock count
     *rounds*: a round ends when the turn comes to an agent that has already moved in it, or when
-    every agent still playing has moved. Where agents move in a fixed cycle, a round is a step of
+    all who began it have moved or left. Where agents move in a fixed cycle, a round is a step of
     the parallel form and the observations are the same.
 
     >>> import fsc_wrappers as fsc
@@ -45,8 +45,9 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
         # A move enters its window at the mover's next move, once its reward is complete.
         self._last_moves: dict[Any, tuple[Planes, Planes]] = {}
         self._sent: dict[Any, Planes] = {}  # in this round
+        self._waiting: set[Any] = set()  # there when the round began, and yet to move in it
         self._team_rewards: dict[Any, float] = {}
-        self._team_earnings: dict[Any, float] = {}
+        self._earnings: dict[Any, float] = {}  # since each agent's last move
 
     @property
     def rewards(self) -> dict[Any, float]:
@@ -54,7 +55,7 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
 
     @property
     def _cumulative_rewards(self) -> dict[Any, float]:
-        return self.env._cumulative_rewards if self._is_individual else self._team_earnings
+        return self.env._cumulative_rewards if self._is_individual else self._earnings
 
     @property
     def _is_individual(self) -> bool:
@@ -73,17 +74,17 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
         states, self._in_transit = self.team.initial(blanks)
         self._states = dict(zip(self.team.agents, states))
         self._sights, self._last_moves, self._sent = {}, {}, {}
+        self._waiting = set(self.env.agents)
         self._team_rewards = dict.fromkeys(self.env.agents, 0.0)
-        self._team_earnings = dict.fromkeys(self.env.agents, 0.0)
+        self._earnings = dict.fromkeys(self.env.agents, 0.0)
 
     def observe(self, agent: Hashable) -> Any:
         group = self.team.group(agent)
         sight = self._sight(agent)
         if sight is None:
             return None
-        return group.observe_each(GroupState(sight, self._local(agent), *self._states[agent][2:]))[
-            0
-        ]
+        state = GroupState(sight, self._local(agent), *self._states[agent][2:])
+        return group.observe_each(state)[0]
 
     def step(self, action: Any) -> None:
         env = self.env
@@ -93,6 +94,7 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
         agent = env.agent_selection
         if self._is_done(agent):
             env.step(action)
+            self._waiting.discard(agent)
             self._pay(agent, moved=False)
         else:
             self._move(agent, action)
@@ -102,7 +104,7 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
 
     def _move(self, agent: Hashable, action: Any) -> None:
         senses = self.team.group(agent).senses
-        move = senses.action.read([action], [agent])
+        move = senses.action.clip(senses.action.read([action], [agent]))
         sight = self._sight(agent)
         if sight is None:
             raise ValueError(f"agent {agent!r} is to move, but its observation is None")
@@ -113,6 +115,7 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
         self._states[agent] = GroupState(state.sight, local, *state[2:])
         self._last_moves[agent] = seen, move
         self._sent[agent] = sent
+        self._waiting.discard(agent)
         self._pay(agent, moved=True)
 
     def _sight(self, agent: Hashable) -> Planes | None:
@@ -131,7 +134,7 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
             return local
         earned = None
         if self.team.options.remember_rewards:
-            earned = np.array([self._cumulative_rewards.get(agent, 0.0)])
+            earned = np.array([self._earnings.get(agent, 0.0)])
         return self.team.group_of[agent].remember(local, *self._last_moves[agent], earned, None)
 
     def _is_done(self, agent: Hashable) -> bool:
@@ -139,9 +142,11 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
 
     def _is_round_over(self) -> bool:
         env = self.env
-        if env.agents and not self._is_done(env.agent_selection):
+        if not self._waiting or not env.agents:
+            return True
+        if not self._is_done(env.agent_selection):
             return env.agent_selection in self._sent
-        return all(agent in self._sent or self._is_done(agent) for agent in env.agents)
+        return all(agent not in env.agents or self._is_done(agent) for agent in self._waiting)
 
     def _end_round(self) -> None:
         team = self.team
@@ -158,15 +163,15 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
                 team.groups, self._states.items()
             )
         }
-        self._sent = {}
+        self._sent, self._waiting = {}, set(self.env.agents)
 
     def _pay(self, mover: Hashable, *, moved: bool) -> None:
-        if self._is_individual:
+        if self._is_individual and not self.team.options.remember_rewards:
             return
         rewards = self.env.rewards
         own = np.array([*rewards.values()], np.float64) * moved
         self._team_rewards = dict(zip(rewards, self.team.pay(own).tolist()))
-        earnings = {**self._team_earnings, mover: 0.0}
-        self._team_earnings = {
+        earnings = {**self._earnings, mover: 0.0}
+        self._earnings = {
             agent: earnings.get(agent, 0.0) + paid for agent, paid in self._team_rewards.items()
         }

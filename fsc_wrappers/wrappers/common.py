@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
-from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.options import Options
-from fsc_wrappers.memory.records import repeat, spread
 from fsc_wrappers.memory.team import Team
 
 SOLE_AGENT = "agent"
@@ -42,28 +38,6 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
         inner = getattr(env, "__dict__", {})
         env = inner.get("env", inner.get("aec_env"))
-
-
-def gather(
-    read: Callable[[Sequence[Any], Sequence[Hashable]], Planes],
-    blank: Planes,
-    agents: Sequence[Hashable],
-    copies: Sequence[Mapping[Any, Any]],
-) -> Planes:
-    """Read each copy's value for each agent, one row apiece; a missing one is `blank`."""
-    try:
-        values = [by_agent[agent] for by_agent in copies for agent in agents]
-    except KeyError:
-        found = [
-            (agent, by_agent[agent]) for by_agent in copies for agent in agents if agent in by_agent
-        ]
-        rows = np.array([agent in by_agent for by_agent in copies for agent in agents])
-        blanks = repeat(blank, rows.shape)
-        if not found:
-            return blanks
-        owners, values = map(list, zip(*found))
-        return spread(read(values, owners), rows, blanks)
-    return read(values, agents)
 
 
 def still_playing(

@@ -9,7 +9,8 @@ import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
 from fsc_wrappers.memory.options import Options
-from fsc_wrappers.memory.team import Team, TeamState
+from fsc_wrappers.memory.splicer import episode_for
+from fsc_wrappers.memory.team import Team
 from fsc_wrappers.wrappers.common import NOT_RUNNING, SOLE_AGENT, layers
 
 
@@ -40,10 +41,11 @@ class GymMemory(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, So
         self.team = Team(
             {SOLE_AGENT: env.observation_space}, {SOLE_AGENT: env.action_space}, Options(**options)
         )
-        self._group = self.team.groups[0]
-        self.observation_space = self._group.space
-        self._autoresets = any(isinstance(x, gymnasium.wrappers.Autoreset) for x in layers(env))
-        self._state = TeamState((), ())
+        self.observation_space = self.team.spaces[SOLE_AGENT]
+        self._episode = episode_for(self.team)
+        self._needs_rewards = self.team.options.remember_rewards
+        resetters = (x for x in layers(env) if isinstance(x, gymnasium.wrappers.Autoreset))
+        self._resetter = next(resetters, None)
         self._is_running = False
 
     def reset(
@@ -54,22 +56,21 @@ class GymMemory(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, So
         return self._begin(observation), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        if not self._is_running:
-            if not (self._autoresets and self._state.groups):
-                raise gymnasium.error.ResetNeeded(NOT_RUNNING)
+        if self._resetter is not None and self._resetter.autoreset:  # this step is a reset
             observation, reward, terminated, truncated, info = self.env.step(action)
             return self._begin(observation), reward, terminated, truncated, info
-        group = self._group
-        move = group.senses.action.read([action], group.agents)
+        if not self._is_running:
+            raise gymnasium.error.ResetNeeded(NOT_RUNNING)
+        episode = self._episode
+        move = episode.read({SOLE_AGENT: action})
         observation, reward, terminated, truncated, info = self.env.step(action)
-        sight = group.senses.read([observation], group.agents)
-        paid = np.array([float(reward)]) if self.team.options.remember_rewards else None
-        self._state = state = self.team.update(self._state, (move,), (sight,), paid)
-        self._is_running = not (terminated or truncated)
-        return group.observe_each(state.groups[0])[0], reward, terminated, truncated, info
+        paid = np.array([float(reward)]) if self._needs_rewards else None
+        wrapped = episode.advance(move, {SOLE_AGENT: observation}, paid, None)[SOLE_AGENT]
+        if terminated or truncated:
+            self._is_running = False
+        return wrapped, reward, terminated, truncated, info
 
     def _begin(self, observation: Any) -> Any:
-        group = self._group
-        self._state = self.team.initial([group.senses.read([observation], group.agents)])
+        wrapped = self._episode.begin({SOLE_AGENT: observation})[SOLE_AGENT]
         self._is_running = True
-        return group.observe_each(self._state.groups[0])[0]
+        return wrapped

@@ -6,16 +6,18 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, iterate
 
 from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.group import GroupState
 from fsc_wrappers.memory.options import Options
-from fsc_wrappers.memory.records import spread
+from fsc_wrappers.memory.records import gather, spread
 from fsc_wrappers.memory.team import Team, TeamState
-from fsc_wrappers.wrappers.common import NOT_RUNNING, SOLE_AGENT, gather
+from fsc_wrappers.wrappers.common import NOT_RUNNING, SOLE_AGENT
 from fsc_wrappers.wrappers.gymnasium_env import SoleAgent
+
+_FINAL_KEYS = ("final_obs", "final_observation", "terminal_observation")
 
 
 class GymVectorMemory(VectorWrapper, SoleAgent):
@@ -55,6 +57,7 @@ class GymVectorMemory(VectorWrapper, SoleAgent):
             self._state = self.team.initial([sight])
             self._ended = np.zeros(self.num_envs, bool)
         else:
+            self._check_partial_reset(chosen, sight)
             self._state = self._restart(self._state, chosen, sight)
             self._ended = self._ended & ~chosen
         return self._observe(self._state), infos
@@ -68,7 +71,7 @@ class GymVectorMemory(VectorWrapper, SoleAgent):
         observations, rewards, terminations, truncations, infos = self.env.step(actions)
         ended = np.logical_or(terminations, truncations)
         reached = sight = self._read(observations)
-        has_finals = self._mode is AutoresetMode.SAME_STEP and ended.any()
+        has_finals = ended.any() and self._has_finals(infos, ended)
         if has_finals:
             finals = self._group.senses.read(list(infos["final_obs"][ended]), [SOLE_AGENT])
             reached = spread(_with_agent_axis(finals), ended, sight)
@@ -82,6 +85,34 @@ class GymVectorMemory(VectorWrapper, SoleAgent):
             state = self._restart(state, restarting, sight)
         self._state, self._ended = state, ended
         return self._observe(state), rewards, terminations, truncations, infos
+
+    def _has_finals(self, infos: Any, ended: np.ndarray) -> bool:
+        """Whether the ended rows have already restarted, which the mode must agree with."""
+        is_same_step = self._mode is AutoresetMode.SAME_STEP
+        is_dict = isinstance(infos, dict)
+        keys = infos.keys() if is_dict else infos[ended.argmax()].keys()
+        if is_same_step and is_dict and "final_obs" in keys:
+            return True
+        if not is_same_step and keys.isdisjoint(_FINAL_KEYS):
+            return False
+        self._state = TeamState((), ())
+        raise ValueError(
+            f"{self.env} restarts rows within step(), which a memory can follow only with "
+            "metadata['autoreset_mode'] SAME_STEP and a dict of infos that holds 'final_obs'. "
+            "Add the memory to each environment before vectorising"
+        )
+
+    def _check_partial_reset(self, chosen: np.ndarray, sight: Planes) -> None:
+        # Gymnasium's own two are trusted, as a wrapper round them may change any observation.
+        if isinstance(self.env.unwrapped, SyncVectorEnv | AsyncVectorEnv):
+            return
+        for old, new in zip(self._state.groups[0].sight, sight):
+            if not np.array_equal(old[~chosen], new[~chosen], equal_nan=True):
+                self._state = TeamState((), ())
+                raise ValueError(
+                    f"{self.env} ignored reset_mask and restarted other rows too. Call reset() "
+                    "without it, or use vectorization_mode='sync'"
+                )
 
     def _read(self, observations: Any) -> Planes:
         return _with_agent_axis(self._group.senses.read_batch(observations, self.num_envs))

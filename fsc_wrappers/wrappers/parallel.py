@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,9 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from pettingzoo.utils.wrappers import BaseParallelWrapper
 
-from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.options import Options
-from fsc_wrappers.memory.team import TeamState
-from fsc_wrappers.wrappers.common import NOT_RUNNING, gather, still_playing, team_for
+from fsc_wrappers.memory.splicer import episode_for
+from fsc_wrappers.wrappers.common import NOT_RUNNING, still_playing, team_for
 
 ByAgent = dict[Any, Any]
 
@@ -37,8 +36,14 @@ class ParallelMemory(BaseParallelWrapper[Any, Any, Any]):
         self.action_spaces = team.action_spaces
         self.metadata = getattr(env, "metadata", {})
         self._needs_rewards = team.options.remember_rewards or team.options.reward != "individual"
-        self._state = TeamState((), ())
-        self._playing: list[Any] = []
+        self._episode = episode_for(team)
+        self._everyone = team.agents
+        self._is_one_group = len(team.groups) == 1
+        self._playing: list[Any] = []  # the very list `_everyone` while they all are
+
+    @property
+    def agents(self) -> list[Any]:
+        return self.env.agents
 
     def observation_space(self, agent: Hashable) -> spaces.Space[Any]:
         return self.team.group(agent).space
@@ -52,58 +57,49 @@ class ParallelMemory(BaseParallelWrapper[Any, Any, Any]):
     ) -> tuple[ByAgent, ByAgent]:
         self._playing = []
         observations, infos = self.env.reset(seed=seed, options=options)
-        self._state = self.team.initial(self._read(observations))
-        self._playing = still_playing(self.env, observations, {}, {})
-        return self._observe(observations), infos
+        self.team.check_agents(observations)
+        wrapped = self._episode.begin(observations)
+        self._note_players(observations, {}, {})
+        return {agent: wrapped[agent] for agent in observations}, infos
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        team, env = self.team, self.env
-        acted = None
-        recorded = actions
-        if len(self._playing) != len(team.agents) or actions.keys() != team.group_of.keys():
+        everyone, episode = self._everyone, self._episode
+        recorded, acted, paid = actions, None, None
+        if self._playing is not everyone or [*actions] != everyone:
             actions, recorded, acted = self._sort_actions(actions)
-        moves = [
-            gather(group.senses.action.read, group.senses.action.blank, group.agents, (recorded,))
-            for group in team.groups
-        ]
-        observations, rewards, terminations, truncations, infos = env.step(actions)
-        sights = self._read(observations)
-        paid = None
+        moves = episode.read(recorded)
+        observations, rewards, terminations, truncations, infos = self.env.step(actions)
+        is_routine = acted is None and [*observations] == everyone
+        if not is_routine:
+            self.team.check_agents(observations)
         if self._needs_rewards:
             rewards, paid = self._pay(rewards)
-        self._state = team.update(self._state, moves, sights, paid, acted)
-        if (
-            acted is not None
-            or len(observations) != len(team.agents)
-            or len(env.agents) != len(team.agents)
-            or any(terminations.values())
-            or any(truncations.values())
-        ):
-            self._playing = still_playing(env, observations, terminations, truncations)
-        return self._observe(observations), rewards, terminations, truncations, infos
+        wrapped = episode.advance(moves, observations, paid, acted)
+        if not is_routine or any(terminations.values()) or any(truncations.values()):
+            self._note_players(observations, terminations, truncations)
+        if not (is_routine and self._is_one_group):
+            wrapped = {agent: wrapped[agent] for agent in observations}
+        return wrapped, rewards, terminations, truncations, infos
 
-    def _sort_actions(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, np.ndarray]:
-        """The actions to pass on, those to record, and who made the latter."""
-        if not self._playing:
+    def _note_players(self, observations: ByAgent, *flags: ByAgent) -> None:
+        playing = still_playing(self.env, observations, *flags)
+        self._playing = self._everyone if len(playing) == len(self._everyone) else playing
+
+    def _sort_actions(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, np.ndarray | None]:
+        """The actions to pass on, those to record, and who made the latter (None: everyone)."""
+        listed = set(self.env.agents) if self._playing else set()
+        playing = [agent for agent in self._playing if agent in listed]
+        if not playing:
             raise RuntimeError(NOT_RUNNING)
-        for agent in actions:
-            self.team.group(agent)
-        for agent in self._playing:
+        self.team.check_agents(actions)
+        for agent in playing:
             if agent not in actions:
                 raise ValueError(f"agent {agent!r} is playing, but has no action")
-        listed = set(self.env.agents)
-        recorded = {agent: actions[agent] for agent in self._playing}
-        acted = np.array([agent in recorded for agent in self.team.agents])
+        if len(playing) == len(self._everyone):
+            return actions, actions, None
+        recorded = {agent: actions[agent] for agent in playing}
+        acted = np.array([agent in recorded for agent in self._everyone])
         return {agent: u for agent, u in actions.items() if agent in listed}, recorded, acted
-
-    def _read(self, observations: Mapping[Any, Any]) -> list[Planes]:
-        if not observations.keys() <= self.team.group_of.keys():
-            for agent in observations:
-                self.team.group(agent)
-        return [
-            gather(group.senses.read, group.senses.blank_sight, group.agents, (observations,))
-            for group in self.team.groups
-        ]
 
     def _pay(self, rewards: ByAgent) -> tuple[ByAgent, np.ndarray]:
         agents = self.team.agents
@@ -112,11 +108,3 @@ class ParallelMemory(BaseParallelWrapper[Any, Any, Any]):
             return rewards, own
         paid = self.team.pay(own, np.array([agent in rewards for agent in agents]))
         return {agent: x for agent, x in zip(agents, paid.tolist()) if agent in rewards}, paid
-
-    def _observe(self, observations: Mapping[Any, Any]) -> ByAgent:
-        wrapped: ByAgent = {}
-        for group, state in zip(self.team.groups, self._state.groups):
-            wrapped.update(zip(group.agents, group.observe_each(state)))
-        if len(self.team.groups) == 1 and len(wrapped) == len(observations):
-            return wrapped
-        return {agent: wrapped[agent] for agent in observations}

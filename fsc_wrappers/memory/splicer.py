@@ -1,0 +1,119 @@
+"""A quicker `Episode` for plain windows, which only ever move values about.
+
+A step is one reordering of a tuple of bytes and one join, in place of many NumPy calls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from fsc_wrappers.memory.encodings import Flat
+from fsc_wrappers.memory.episode import ByAgent, Episode
+from fsc_wrappers.memory.options import Message
+from fsc_wrappers.memory.pieces import MAX_SYMBOLS, cutter_for
+from fsc_wrappers.memory.records import Form
+from fsc_wrappers.memory.team import Team
+from fsc_wrappers.memory.tracing import Trace
+
+_join = bytearray().join  # gives a new, writable buffer
+_FLOAT32 = np.dtype(np.float32)
+_PIECES_PER_CALL = 12  # moving this many costs as much as one array costs NumPy
+
+
+def episode_for(team: Team) -> Episode | Splicer:
+    """The quicker of the two ways to run one copy of `team`. Both give the same results."""
+    options = team.options
+    if (
+        options.local is not None
+        or options.shared is not None
+        or options.pool != "none"
+        or options.remember_rewards
+        or isinstance(options.share, Message)
+        or (options.clock or 0) > MAX_SYMBOLS
+    ):
+        return Episode(team)
+    pieces, calls = 0, 0
+    for group in team.groups:
+        senses = group.senses
+        if senses.mask or not (cutter_for(senses.observation) and cutter_for(senses.action)):
+            return Episode(team)
+        each = sum(block.senders * _leaves(block.form) for block in group.layout.blocks)
+        pieces += len(group.agents) * (each + (options.delay - 1) * _leaves(senses.message))
+        calls += 50 + len(group.agents) + len(group.layout.columns)
+    return Splicer(team) if pieces <= _PIECES_PER_CALL * calls else Episode(team)
+
+
+def _leaves(form: Form) -> int:
+    return sum(len(codec.leaves) for codec in form.fields.values())
+
+
+class Splicer:
+    """Does what `Episode` does, by following a `Trace` of the team."""
+
+    def __init__(self, team: Team) -> None:
+        self._trace = trace = Trace(team)
+        self._first = itemgetter(*trace.first)
+        self._next = itemgetter(*trace.next)
+        self._ticks, self._marks = trace.ticks, trace.marks
+        self._sight_cutters, self._move_cutters = [], []
+        for group in team.groups:
+            sight, move = group.senses.observation, group.senses.action
+            kinds: Any = cutter_for(sight), cutter_for(move, clips=True)
+            self._sight_cutters.append(kinds[0](sight, group.encoding, group.agents))
+            self._move_cutters.append(kinds[1](move, group.encoding, group.agents))
+        self._groups = list(zip(team.groups, trace.stretches))
+        self._agents = team.agents
+        self._shape: Any = None  # of the whole state, where that is one float32 array
+        first = team.groups[0].encoding
+        if len(team.groups) == 1 and isinstance(first, Flat) and not trace.has_queue:
+            self._shape = first.width if len(team.agents) == 1 else (len(team.agents), first.width)
+        self._state: tuple[Any, ...] = ()
+        self._steps = 0
+
+    def begin(self, observations: Mapping[Any, Any]) -> ByAgent:
+        pieces = self._trace.blank[:]
+        for cutter in self._sight_cutters:
+            cutter.cut(observations, pieces)
+        self._state, self._steps = self._first(pieces + self._ticks[:1]), 0
+        return self._show()
+
+    def read(self, actions: Mapping[Any, Any]) -> Any:
+        pieces = [*self._state, *self._marks]
+        for cutter in self._move_cutters:
+            cutter.cut(actions, pieces)
+        return pieces
+
+    def advance(
+        self,
+        pieces: Any,
+        observations: Mapping[Any, Any],
+        rewards: np.ndarray | None,
+        acted: np.ndarray | None,
+    ) -> ByAgent:
+        for cutter in self._sight_cutters:
+            cutter.cut(observations, pieces)
+        if acted is not None:
+            for agent in np.flatnonzero(~acted).tolist():
+                for place, blank in self._trace.idle[agent]:
+                    pieces[place] = blank
+        if self._ticks:
+            self._steps = (self._steps + 1) % len(self._ticks)
+            pieces.append(self._ticks[self._steps])
+        self._state = state = self._next(pieces)
+        shape = self._shape
+        if shape is None:
+            return self._show()
+        flat = np.ndarray(shape, _FLOAT32, _join(state))
+        return {self._agents[0]: flat} if type(shape) is int else dict(zip(self._agents, flat))
+
+    def _show(self) -> ByAgent:
+        state = self._state
+        shown: ByAgent = {}
+        for group, stretches in self._groups:
+            arrays = [np.ndarray(shape, dtype, _join(state[at])) for at, shape, dtype in stretches]
+            shown.update(zip(group.agents, group.encoding.assemble(arrays)))
+        return shown
