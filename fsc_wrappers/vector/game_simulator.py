@@ -32,14 +32,14 @@ class GameSimulator:
         self.rng = np.random.default_rng()
         self.state: np.ndarray = np.zeros(num_envs)
         self.steps = np.zeros(num_envs, np.int64)
-        self._spare: Sequence[np.ndarray] = ()
+        self.spare: Sequence[np.ndarray] = ()  # first states and observations, drawn ahead
         self._shifts = [
             group.senses.observation.starts if group.senses.observation.starts.any() else None
             for group in self.team.groups
         ]
 
     def reset(self, seed: int | None, options: Sequence[Any] | None = None) -> Start:
-        self._spare = ()
+        self.spare = ()
         if seed is not None:
             self.rng = np.random.default_rng(seed)
         self.state, observations = self.game.start(self.num_envs, self.rng)
@@ -68,11 +68,11 @@ class GameSimulator:
         return Move(sights, rewards, None, terminated, truncated, None, None, ended, restart)
 
     def _starts(self, count: int) -> list[np.ndarray]:
-        if not self._spare or len(self._spare[0]) < count:
+        if not self.spare or len(self.spare[0]) < count:
             drawn = max(count, min(_SPARE_STARTS, 16 * self.num_envs))
-            self._spare = self.game.start(drawn, self.rng)
-        taken = [x[:count] for x in self._spare]
-        self._spare = [x[count:] for x in self._spare]
+            self.spare = self.game.start(drawn, self.rng)
+        taken = [x[:count] for x in self.spare]
+        self.spare = [x[count:] for x in self.spare]
         return taken
 
     def _sights(self, observations: np.ndarray) -> list[Planes]:

@@ -49,6 +49,7 @@ def save_copies(copies: Copies) -> Arrays:
         "game": simulator.state,
         "steps": copies.steps,
         "returns": copies.returns,
+        **{f"spare/{number}": part for number, part in enumerate(simulator.spare)},
         **{str(number): plane for number, plane in enumerate(planes)},
     }
 
@@ -61,6 +62,7 @@ def restore_copies(copies: Copies, arrays: Arrays, rng: np.random.Generator) -> 
         return
     restore_rng(simulator.rng, arrays["rng"])
     simulator.state, simulator.steps = arrays["game"], arrays["steps"].copy()
+    simulator.spare = [part for _, part in sorted(within("spare", arrays).items())]
     copies.steps, copies.returns = arrays["steps"], arrays["returns"]
     planes = (arrays[str(number)] for number in range(len(arrays)))
     groups = [
