@@ -60,7 +60,9 @@ class _LateSharing(Model):
         self._rows = np.arange(tables.start_row + 1).repeat(np.diff(tables.offsets))
         self._observed = self._fully_observed()
 
-        types = np.column_stack(np.unravel_index(tables.observation, tables.observation_counts))
+        types: np.ndarray = np.column_stack(
+            np.unravel_index(tables.observation, tables.observation_counts)
+        )
         if options.remember_rewards:  # an agent's last reward is then one more private signal
             levels = np.unique(paid).searchsorted(paid).reshape(tables.start_row, -1)
             types += np.vstack([levels, levels[0]])[self._rows] * tables.observation_counts
