@@ -9,11 +9,15 @@ from fsc_wrappers.extras import require
 if TYPE_CHECKING:
     from fsc_baselines.learners.settings import Training as Training
     from fsc_baselines.policies.policy import Policy as Policy
+    from fsc_baselines.report.curves import plot as plot
+    from fsc_baselines.report.paper.reproducing import reproduce as reproduce
+    from fsc_baselines.report.showing import show as show
     from fsc_baselines.runs.evaluation import evaluate as evaluate
     from fsc_baselines.runs.policy_file import load as load
     from fsc_baselines.runs.solving import solve as solve
     from fsc_baselines.runs.solving import theorem as theorem
     from fsc_baselines.runs.solving import upper_bound as upper_bound
+    from fsc_baselines.runs.sweeping import sweep as sweep
     from fsc_baselines.runs.training import train as train
 
 # Imported on use, so that `fsc --help` and table policies never wait for torch.
@@ -22,7 +26,11 @@ _HOMES = {
     "Training": "learners.settings",
     "evaluate": "runs.evaluation",
     "load": "runs.policy_file",
+    "plot": "report.curves",
+    "reproduce": "report.paper.reproducing",
+    "show": "report.showing",
     "solve": "runs.solving",
+    "sweep": "runs.sweeping",
     "theorem": "runs.solving",
     "train": "runs.training",
     "upper_bound": "runs.solving",

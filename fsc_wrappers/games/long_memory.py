@@ -62,15 +62,15 @@ class TMaze(FiniteGame):
         sees = np.zeros((length + 2, 2, 5))
         sees[..., NOISE] = 0.5
         sees[0], sees[length] = np.eye(5)[:2], np.eye(5)[CALL]
-        sees = sees.reshape(-1, 5)
+        by_state = sees.reshape(-1, 5)
         rewards = np.zeros((length + 2, 2, 3))
         rewards[:length, :, :PASS] = -1 / length
         rewards[length] = np.eye(3)[:2]
         tables = Tables.from_arrays(
             np.stack(moves, axis=1),
-            np.tile(sees, (3, 1, 1)),
+            np.tile(by_state, (3, 1, 1)),
             rewards.reshape(-1, 3),
-            start=sees * (np.arange(len(sees)) < 2)[:, None] / 2,
+            start=by_state * (np.arange(len(by_state)) < 2)[:, None] / 2,
         )
         names = [f"cell {cell}, cue {cue}" for cell in cells for cue in ("left", "right")]
         horizon = length + 1 if horizon is None else horizon

@@ -16,6 +16,10 @@ COMMANDS = {
     "train": "learn a controller from samples, by TRPO or natural policy gradient",
     "solve": "search for a controller of a finite game with exact natural policy gradient",
     "eval": "score a saved policy",
+    "sweep": "train many runs over seeds and settings, and sum them up",
+    "plot": "draw learning curves with intervals",
+    "show": "draw an episode or a controller",
+    "reproduce": "run the paper's experiments and write a report",
     "bound": "bound the value of every memory on a finite game",
     "theorem": "set Theorem 1's bound beside the measured Nash gap",
 }

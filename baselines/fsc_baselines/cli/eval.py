@@ -3,34 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated
-
-import tyro
 
 import fsc_baselines
-from fsc_baselines.cli.flags import EnvFlags, Output, Report, plus_minus
+from fsc_baselines.cli.flags import Output, PlayFlags, Report, plus_minus
 from fsc_baselines.cli.solve import bound_lines
 from fsc_baselines.runs.reports import as_json
 from fsc_wrappers.memory.options import RewardName
 
 
 @dataclass(frozen=True, kw_only=True)
-class Command(Output, EnvFlags):
+class Command(Output, PlayFlags):
     """Score a saved policy on fresh episodes and, on a finite game, exactly."""
 
-    folder: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="DIR")]
-    """A run folder."""
     episodes: int | None = None
     """By default 20,000 of a small batched game, else 200."""
-    env: str | None = None
-    """Another environment with the same agents and spaces."""
     reward: RewardName | None = None
     """Replace the run's reward option; sum gives the team's return."""
-    greedy: bool = False
-    """Play the likeliest action. Otherwise actions are sampled."""
-    seed: int = 0
-    """Seeds the episodes and the actions."""
     exact: bool = True
     """On a finite game, add the exact value and the Nash gap."""
     discount: float | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import tyro
@@ -54,6 +55,18 @@ class EnvFlags:
     """Arguments of the environment, such as '{"force_coop": true}'."""
     horizon: int | None = None
     """The length of an episode."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlayFlags(EnvFlags):
+    folder: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="DIR")]
+    """A run folder."""
+    env: str | None = None
+    """Another environment with the same agents and spaces."""
+    greedy: bool = False
+    """Play the likeliest action. Otherwise actions are sampled."""
+    seed: int = 0
+    """Seeds the episodes and the actions."""
 
 
 @dataclass(frozen=True, kw_only=True)

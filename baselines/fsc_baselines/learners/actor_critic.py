@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -17,7 +19,7 @@ from fsc_wrappers.memory.group import Group
 
 _FISHER_SAMPLES = 384  # at least; a 32nd of a large batch
 _TARGET_LAMBDA = 0.9  # of the critic's targets
-_CRITIC_UPDATES = (2, 32)
+_MOST_FITS = 32  # minibatches of the critic in one iteration
 
 
 class ActorCritic:
@@ -28,7 +30,9 @@ class ActorCritic:
     ) -> None:
         self._settings = settings
         self._rng = rng
-        self._gae_lambda = 0.5 if horizon is not None and horizon <= 10 else 0.8
+        # Where rewards lie far ahead, the critic needs more work and deserves less trust.
+        is_short = horizon is not None and horizon <= 10
+        self._gae_lambda, self._least_fits = (0.5, 2) if is_short else (0.9, 16)
         if settings.gae_lambda is not None:
             self._gae_lambda = settings.gae_lambda
         hidden = settings.hidden or ((48,) if group.layout.is_discrete else (64, 64))
@@ -37,8 +41,8 @@ class ActorCritic:
         self.critic = Critic(self.actor.reader, hidden, horizon, settings.critic_rate, rng)
         self._sums = np.zeros((3, self.actor.reader.numbers))  # of 1, x and x squared
 
-    def learn(self, batch: Experience, entropy_weight: float) -> dict[str, float | str]:
-        """Fit the critic, then update the actor. Returns diagnostics."""
+    def learn(self, batch: Experience, progress: float) -> dict[str, float | str]:
+        """Fit the critic and update the actor, with that share of the budget spent."""
         if not batch.acted.any():
             return {"skipped": "the agent never acted"}
         samples = slice(batch.acted.size) if batch.acted.all() else np.flatnonzero(batch.acted)
@@ -50,7 +54,7 @@ class ActorCritic:
 
         values, errors = self._estimate(batch, inputs, basis, _TARGET_LAMBDA)
         targets = (values + errors)[samples]
-        updates = int(np.clip(len(visited) // 1024, *_CRITIC_UPDATES))
+        updates = min(max(len(visited) // 1024, self._least_fits), _MOST_FITS)
         self.critic.fit(inputs, visited, basis[:, samples], targets, updates, self._rng)
         values, errors = self._estimate(batch, inputs, basis, self._gae_lambda)
         gains = errors[samples]
@@ -63,9 +67,11 @@ class ActorCritic:
         states = States(inputs, masks, self._tensor((counts / len(visited)).astype(np.float32)))
         moves = self._moves(batch, samples, gains / len(visited))
         fisher_states = self._fisher_sample(states, visited)
-        update = natural_step(
-            self.actor, states, moves, fisher_states, entropy_weight, self._settings
-        )
+        # Steps shrink over the last fifth of the budget, so the run does not end on a noisy one.
+        left, settings = max(1 - progress, 0), self._settings
+        settings = replace(settings, target_kl=settings.target_kl * min(0.1 + 4.5 * left, 1))
+        entropy_weight = settings.entropy * left**2
+        update = natural_step(self.actor, states, moves, fisher_states, entropy_weight, settings)
         self.actor.weights = update.weights
         unexplained = (targets - values[samples]).var() / (targets.var() or 1)
         return {

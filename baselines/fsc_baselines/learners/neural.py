@@ -12,7 +12,6 @@ from fsc_baselines.learners.settings import Training
 from fsc_baselines.learners.task import Iteration, Task
 from fsc_baselines.policies.policy import Policy
 
-_FADE = 2
 _BATCH_GROWTH = 0.03  # a default batch, as a share of the steps so far
 _LEAST_ROLLOUT = 10
 _MAX_BATCH_NUMBERS = 2**24  # bounds the memory of a default batch
@@ -48,8 +47,7 @@ class NeuralLearner:
     def iterate(self, steps: int, progress: float) -> Iteration:
         length = self._rollout_length(steps)
         batches, metrics = collect(self._task, self._seats, length, self._rng)
-        entropy_weight = self._settings.entropy * max(1 - progress, 0) ** _FADE
-        reports = [part.learn(batch, entropy_weight) for part, batch in zip(self._parts, batches)]
+        reports = [part.learn(batch, progress) for part, batch in zip(self._parts, batches)]
         for name in ("kl", "entropy", "explained_variance"):
             if values := [float(report[name]) for report in reports if name in report]:
                 metrics[name] = sum(values) / len(values)
@@ -64,8 +62,8 @@ class NeuralLearner:
         if size is None:
             size = int(min(_BATCH_GROWTH * steps, _MAX_BATCH_NUMBERS // self._step_numbers))
             size = max(size, copies.num_envs * _LEAST_ROLLOUT)
-        if settings.total_timesteps is not None:
-            size = min(size, settings.total_timesteps - steps)
+        if settings.total_timesteps is not None and settings.total_timesteps - steps < 2 * size:
+            size = settings.total_timesteps - steps  # leave no scrap of a batch for the last update
         return max(1, -(-size // copies.num_envs))
 
     def policy(self) -> Policy:

@@ -41,9 +41,9 @@ class Training:
     gamma: float | None = None
     """The discount while learning. By default 0.99, or an endless game's own."""
     gae_lambda: float | None = None
-    """0 is one-step TD, 1 is Monte Carlo. By default 0.5 up to a horizon of 10, else 0.8."""
+    """0 is one-step TD, 1 is Monte Carlo. By default 0.5 up to a horizon of 10, else 0.9."""
     target_kl: float = 0.02
-    """The mean KL divergence allowed to each update."""
+    """The mean KL divergence allowed to an update. It falls to a tenth as the budget ends."""
     step_size: float | None = None
     """A fixed step along the natural gradient, for npg and tabular."""
     entropy: float = 0.05

@@ -24,7 +24,7 @@ class Task:
     copies: Copies
     horizon: int | None
     gamma: float
-    copies_with: Callable[[Options], Copies]  # the same, with another memory
+    copies_with: Callable[[int, Options], Copies]  # any number, with another memory
 
 
 class Iteration(NamedTuple):

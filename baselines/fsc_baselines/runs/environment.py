@@ -74,6 +74,9 @@ class Arena:
 
     def __init__(self, environment: Environment, discount: float | None = None) -> None:
         self.environment = environment
+        self.source = source = environment.source
+        if hasattr(source, "reset") and not isinstance(source, type):  # an environment itself
+            self.source = partial(copy.deepcopy, source)
         self.game = game = environment.game()
         self.horizon: int | None = environment.settings.get("horizon")
         self.discount: float | None = None
@@ -90,7 +93,6 @@ class Arena:
         """`count` copies with the memory of `options`."""
         if self.game is not None:
             return make_copies(self.game, count, **vars(options))
-        source, settings = self.environment.source, self.environment.settings
-        if hasattr(source, "reset") and not isinstance(source, type):  # an environment itself
-            source = partial(copy.deepcopy, source)
-        return make_copies(source, count, env_kwargs=settings, **vars(options))
+        return make_copies(
+            self.source, count, env_kwargs=self.environment.settings, **vars(options)
+        )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import itertools
 import os
 import platform
@@ -15,6 +14,7 @@ from typing import Any
 
 from fsc_baselines.policies.descriptions import describe_options
 from fsc_baselines.policies.policy import Policy
+from fsc_baselines.report.tables import as_csv
 from fsc_baselines.runs import files
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.policy_file import POLICY_FILE, save_policy
@@ -57,7 +57,7 @@ class RunFolder:
     ) -> RunFolder:
         """Start a run in `out`, or in a new folder under `runs/`."""
         cls.check_free(out)
-        folder = cls(out if out is not None else _new_folder(f"{environment.name}-{command}"))
+        folder = cls(out if out is not None else new_folder(f"{environment.name}-{command}"))
         folder.path.mkdir(parents=True, exist_ok=True)
         folder.write_record(
             {
@@ -104,11 +104,7 @@ class RunFolder:
         return files.read_json(path) if path.exists() else None
 
     def write_metrics(self, rows: list[Row]) -> None:
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-        writer.writeheader()
-        writer.writerows(rows)
-        files.write_bytes(self.path / METRICS_FILE, text.getvalue().encode())
+        files.write_bytes(self.path / METRICS_FILE, as_csv(rows))
 
     def metrics(self) -> list[Row]:
         """One row for each iteration, without its empty cells."""
@@ -133,8 +129,14 @@ def _cell(text: str) -> int | float | str:
     return text
 
 
-def _new_folder(name: str) -> Path:
-    stem = f"{re.sub(r'[^A-Za-z0-9.-]+', '-', name)}-{time.strftime('%Y%m%d-%H%M%S')}"
+def safe_name(name: str) -> str:
+    """Any text as the name of one folder."""
+    return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:120] or "unnamed"
+
+
+def new_folder(name: str) -> Path:
+    """Make a folder under `runs/` that nothing else has."""
+    stem = f"{safe_name(name)}-{time.strftime('%Y%m%d-%H%M%S')}"
     for attempt in itertools.count(1):
         path = Path("runs") / (stem if attempt == 1 else f"{stem}-{attempt}")
         try:

@@ -99,7 +99,7 @@ def train(
         copies = arena.copies(training.num_envs or _default_copies(arena), options)
         stack.enter_context(closing(copies))
         gamma = (arena.discount or 0.99) if training.gamma is None else training.gamma
-        task = Task(copies, arena.horizon, gamma, partial(arena.copies, copies.num_envs))
+        task = Task(copies, arena.horizon, gamma, arena.copies)
         learner: Learner = build(task, training)
         if hasattr(learner, "close"):
             stack.callback(learner.close)

@@ -15,9 +15,7 @@ from scipy.special import softmax
 
 _BATCH = 8192  # steps
 _STEP = 0.5  # the root mean square change of the logits that are in use
-# The most that is added to the logit of keeping a state. Recent evidence is fitted best with
-# little, but a cue lasts until it matters only with much, so both are tried.
-_STAYS = (2.0, 9.0)
+_LOOSE, _STICKY = 2.0, 9.0  # the most that is added to the logit of keeping a state
 _FORGET = 0.02  # the share of the logits dropped at first: an entropy bonus, which fades
 _KEEP = 0.8  # the share of the counts carried from one batch to the next
 _PRIOR = 2.0  # counts
@@ -36,7 +34,10 @@ def fit_automaton(
     data: Sequences, inputs: int, states: int, iterations: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """A table [state, input] of next states from state 0, and its state at each step of `data`."""
-    tables = [_descend(data, inputs, states, stay, iterations, rng) for stay in _STAYS]
+    # Recent evidence is fitted best from states that change freely, but a cue lasts until it
+    # matters only if they start out sticky. That takes fewer iterations to find.
+    tries = ((_LOOSE, iterations), (_STICKY, max(iterations // 3, 80)))
+    tables = [_descend(data, inputs, states, stay, count, rng) for stay, count in tries]
     fits = [(table, run_automaton(table, data)) for table in tables]
     table, visited = min(fits, key=lambda fit: _total_loss(data, fit[1], states))
     return _pruned(table, visited), visited
@@ -59,7 +60,7 @@ def _descend(
     )
     for iteration in range(iterations):
         moves, costs = softmax(logits, axis=-1), _log_loss(counts)
-        counts *= _KEEP
+        counts = _KEEP * counts + 1e-9  # or idle counts would decay into slow subnormal numbers
         slopes, visits = np.zeros(shape, np.float32), np.zeros(shape[:2], np.float32)
         batch = rng.integers(streams, size=max(1, _BATCH // steps))
         _sweep(*data, batch, moves, costs, counts, slopes, visits)
@@ -133,7 +134,7 @@ def _sweep(
 ) -> None:
     """Forwards, the chance of each state; backwards, the loss still to come from each.
 
-    Adds to `counts` of outcomes, to the gradient `slopes` in `moves`, and to the `visits` of entries.
+    Adds to the outcomes' `counts`, the gradient `slopes` in `moves`, and the entries' `visits`.
     """
     steps, records = inputs.shape[1:]
     states = moves.shape[1]

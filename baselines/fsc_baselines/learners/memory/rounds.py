@@ -19,9 +19,10 @@ from fsc_baselines.policies.descriptions import build_options, describe_options
 from fsc_baselines.policies.policy import Policy
 from fsc_wrappers import Memory, Message, Options
 from fsc_wrappers.vector.copies import Copies
+from fsc_wrappers.vector.game_simulator import GameSimulator
 
 _FIRST_ROUND = 250  # steps of each copy
-_GROWTH = 2.5
+_GROWTH = 3.0
 _LONGEST_ROUND = 0.2  # of the budget: automata differ by luck, so several get a full round
 _SCORED_SHARE = 0.15  # the end of a round, by which it is judged
 _TRACE_NUMBERS = 2**24
@@ -76,10 +77,17 @@ class MemoryLearner:
         self._best = self._now
 
     def _attempt(self, round_: _Round, options: Options) -> _Attempt:
-        copies = self._task.copies_with(options)
+        count, settings = self._task.copies.num_envs, self._settings
+        is_batched = isinstance(self._task.copies.simulator, GameSimulator)
+        if round_.number >= 3 and is_batched and settings.num_envs is None:
+            count *= 4  # a long round can afford large batches, which are also quicker to collect
+        copies = self._task.copies_with(count, options)
+        # States have no structure for a network to lean on, so it needs a few units for each.
+        if settings.hidden is None and all(g.layout.is_discrete for g in copies.team.groups):
+            settings = replace(settings, hidden=(max(48, 4 * settings.memory_states),))
         seed = int(np.random.default_rng([self._settings.seed, 4, round_.number]).integers(2**31))
         # The budget is the run's; a round's learner is told only how far its round has got.
-        settings = replace(self._settings, seed=seed, total_timesteps=None)
+        settings = replace(settings, seed=seed, total_timesteps=None)
         return _Attempt(round_, copies, self._build(replace(self._task, copies=copies), settings))
 
     def iterate(self, steps: int, progress: float) -> Iteration:
@@ -123,7 +131,7 @@ class MemoryLearner:
         local: dict[Any, Memory] = {}
         shared: dict[Any, Memory] = {}
         for group, trace in zip(self._listener.groups, traces):
-            states, iterations = self._settings.memory_states, min(100 * number, 400)
+            states, iterations = self._settings.memory_states, min(80 * number, 320)
             own, heard = learn_memories(group, trace, states, iterations, self._rng)
             local |= dict.fromkeys(group.agents, own)
             shared |= dict.fromkeys(group.agents, heard) if heard else {}
@@ -143,7 +151,8 @@ class MemoryLearner:
             self._best.copies.close()
 
     def snapshot(self) -> snapshots.Arrays:
-        arrays, attempts = {"rng": snapshots.save_rng(self._rng)}, []
+        arrays = {"rng": snapshots.save_rng(self._rng)}
+        attempts: list[object] = []
         for attempt in {id(x): x for x in (self._best, self._now)}.values():
             arrays |= snapshots.under(str(len(attempts)), attempt.learner.snapshot())
             attempts.append([asdict(attempt.round), describe_options(attempt.copies.team.options)])

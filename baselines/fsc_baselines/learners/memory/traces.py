@@ -67,8 +67,8 @@ def record_traces(
 
     traces = []
     for entries in log:
-        own, heard, seen, scalars = (tuple(map(by_stream, zip(*part))) for part in zip(*entries))
-        traces.append(Trace(own, heard, seen, *(x.reshape(-1, steps) for x in scalars)))
+        own, heard, seen, rest = (tuple(map(by_stream, zip(*part))) for part in zip(*entries))
+        traces.append(Trace(own, heard, seen, *(x.reshape(-1, steps) for x in rest)))
     return traces
 
 

@@ -1,0 +1,27 @@
+"""`fsc show`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import fsc_baselines
+from fsc_baselines.cli.flags import Output, PlayFlags, Report
+from fsc_baselines.report.tables import as_text
+from fsc_baselines.runs.reports import as_json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(Output, PlayFlags):
+    """Draw an episode of a saved policy, or its controller."""
+
+    controller: bool = False
+    """Show the controller, as far as play reaches it, and no episode."""
+    out: Path | None = None
+    """An episode's picture or .gif (by default DIR/episode.png); a controller's picture or .csv."""
+
+    def run(self) -> Report:
+        settings = {name: x for name, x in vars(self).items() if name not in ("folder", "json")}
+        shown = fsc_baselines.show(self.folder, **settings)
+        body = f"saved in {shown.out}" if shown.out else as_text(shown.table or [])
+        return Report(as_json(shown), f"{shown.env} with {shown.information}\n{body}")

@@ -1,0 +1,204 @@
+"""A small controller as a table or a graph, from the states that it reaches in play."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fsc_baselines.policies.policy import Policy
+from fsc_baselines.report.figures import figure
+from fsc_baselines.report.names import Names, brief
+from fsc_baselines.runs.environment import Arena
+from fsc_wrappers.memory.team import Team, TeamState
+
+MAX_NODES = 32
+MAX_AGENTS = 8
+_RARE = 0.01  # a move with less than this share of its state's visits is left out
+
+
+@dataclass
+class Machine:
+    """One agent's controller. A node is its memory: local, shared and clock together."""
+
+    start: str = ""
+    # (node, observation) -> how often each (action, next node) followed
+    moves: dict[tuple[str, str], Counter[tuple[str, str]]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+
+    def usual_moves(self) -> list[tuple[str, str, str, str, float, int]]:
+        """Node, observation, action, next node, the move's chance there, and its count."""
+        return [
+            (node, seen, action, after, count / followed.total(), count)
+            for (node, seen), followed in self.moves.items()
+            for (action, after), count in followed.most_common()
+            if count >= _RARE * followed.total()
+        ]
+
+
+def observe_machines(
+    policy: Policy, arena: Arena, *, seed: int, greedy: bool
+) -> dict[Any, Machine]:
+    """Play 1,024 episodes of a batched game or 64 of another, and note every move."""
+    team, names = policy.team, Names(arena.game)
+    if len(team.agents) > MAX_AGENTS:
+        raise ValueError(
+            f"controllers are shown for up to {MAX_AGENTS} agents, not {len(team.agents)}"
+        )
+    for group in team.groups:
+        if not group.layout.is_discrete or group.senses.action.numeric:
+            raise ValueError(
+                f"agent {group.agents[0]!r} sees or plays real numbers: show an episode"
+            )
+    policy.seed(seed)
+    counts: dict[Any, Counter[tuple[Any, ...]]] = {agent: Counter() for agent in team.agents}
+    with closing(arena.copies(64 if arena.game is None else 1024, team.options)) as copies:
+        policy.check(copies.team)
+        copies.reset(seed)
+        first, is_running = _rows(team, copies.state), np.ones(copies.num_envs, bool)
+        while is_running.any() and copies.steps.max() < 1000:
+            before, actions = _rows(team, copies.state), policy.act_in(copies, greedy=greedy)
+            step = copies.step(actions)
+            after = _rows(team, step.reached)
+            for group, (chosen,) in zip(team.groups, actions):
+                for seat, (agent, position) in enumerate(zip(group.agents, group.positions)):
+                    rows = (
+                        is_running if step.acted is None else is_running & step.acted[:, position]
+                    )
+                    parts = (
+                        x[rows].tolist() for x in (before[agent], chosen[:, seat], after[agent])
+                    )
+                    counts[agent].update(tuple(map(tuple, move)) for move in zip(*parts))
+            is_running[step.ended] = False
+
+    machines = {}
+    for agent, counted in counts.items():
+        states = {tuple(first[agent][0]), *(row for move in counted for row in move[::2])}
+        words = {row: _in_words(team, agent, row, names) for row in states}
+        machine = machines[agent] = Machine(words[tuple(first[agent][0])][0])
+        for (state, symbols, reached), count in counted.items():
+            action = names.action(
+                agent, team.group(agent).senses.action.write((np.array(symbols),))
+            )
+            machine.moves[words[state]][action, words[reached][0]] += count
+    return machines
+
+
+def controller_rows(machines: dict[Any, Machine]) -> list[dict[str, Any]]:
+    """One row for each memory and observation, with the actions played there."""
+    rows = []
+    for agent, machine in machines.items():
+        total = sum(followed.total() for followed in machine.moves.values())
+        order = sorted(machine.moves, key=lambda key: (key[0] != machine.start, key))
+        for node, seen in order:
+            followed, actions = machine.moves[node, seen], Counter[str]()
+            for (action, _), count in followed.items():
+                actions[action] += count
+            usual = [(x, n / followed.total()) for x, n in actions.most_common()]
+            nexts = {after for _, after in followed}
+            rows.append(
+                {
+                    "agent": agent,
+                    "memory": node + " (start)" * (node == machine.start),
+                    "observation": seen,
+                    "action": ", ".join(_with_chance(*pair) for pair in usual if pair[1] >= _RARE),
+                    "next memory": nexts.pop() if len(nexts) == 1 else "(varies)",
+                    "share of steps": followed.total() / total,
+                }
+            )
+    return rows
+
+
+def draw_machines(machines: dict[Any, Machine], title: str, out: Path) -> None:
+    """A graph for each agent. An edge reads "observations -> action"."""
+    graphs = {agent: _graph(agent, machine) for agent, machine in machines.items()}
+    side = 3.5 + 0.5 * max(len(nodes) for nodes, _ in graphs.values())
+    with figure(out, max(side * len(graphs), 6), side) as drawing:
+        drawing.suptitle(title, fontsize=10)
+        for number, (agent, graph) in enumerate(graphs.items(), start=1):
+            axes = drawing.add_subplot(1, len(graphs), number)
+            axes.set(title=f"agent {agent} (starts in the green node)", aspect="equal")
+            _draw_graph(axes, *graph)
+
+
+def _graph(agent: Any, machine: Machine) -> tuple[list[str], dict[tuple[str, str], str]]:
+    leaving: dict[str, dict[str, dict[str, list[str]]]] = defaultdict(lambda: defaultdict(dict))
+    for node, seen, action, after, chance, _ in sorted(machine.usual_moves()):
+        leaving[node][after].setdefault(_with_chance(action, chance), []).append(seen)
+    nodes, edges = [machine.start], {}
+    for node in nodes:  # grows as it goes: only what the usual moves reach
+        for after, actions in leaving[node].items():
+            lines = (f"{', '.join(seen)}{Names.arrow}{action}" for action, seen in actions.items())
+            edges[node, after] = "\n".join(lines)
+            nodes += [after] * (after not in nodes)
+        if len(nodes) > MAX_NODES:
+            raise ValueError(
+                f"agent {agent!r} reaches more than {MAX_NODES} memory states, too many for a "
+                "graph. Leave out --out, or give a .csv, for the table"
+            )
+    return nodes, edges
+
+
+def _draw_graph(axes: Axes, nodes: list[str], edges: dict[tuple[str, str], str]) -> None:
+    # Points are complex numbers on the unit circle, clockwise from the left.
+    place = {node: -np.exp(-2j * np.pi * k / len(nodes)) for k, node in enumerate(nodes)}
+    boxes = {}
+    for node, z in place.items():
+        box = {"boxstyle": "round,pad=0.5", "fc": "#cfe8cf" if node == nodes[0] else "#e4ebf5"}
+        text = node.replace("; ", "\n")
+        boxes[node] = axes.text(z.real, z.imag, text, ha="center", va="center", size=8, bbox=box)
+    for (node, after), label in edges.items():
+        a, b, colour = place[node], place[after], f"C{nodes.index(node) % 10}"
+        at = 1.32 * a
+        if node == after:
+            label = "stays on\n" + label
+        else:
+            bend = (a + b) / 2 - 0.18j * (b - a)  # the control point of Matplotlib's arc3
+            at = 0.6**2 * a + 2 * 0.6 * 0.4 * bend + 0.4**2 * b
+            ends = {"patchA": boxes[node].get_bbox_patch(), "patchB": boxes[after].get_bbox_patch()}
+            arrow = {"arrowstyle": "-|>", "connectionstyle": "arc3,rad=0.18", "color": colour}
+            axes.annotate("", (b.real, b.imag), (a.real, a.imag), arrowprops=arrow | ends, zorder=4)
+        backing = {"fc": "white", "ec": "none", "pad": 1, "alpha": 0.9}
+        style: dict[str, Any] = {"ha": "center", "va": "center", "size": 7.5, "color": colour}
+        axes.text(at.real, at.imag, label, bbox=backing, zorder=5, **style)
+    axes.set(xlim=(-1.65, 1.65), ylim=(-1.55, 1.55))
+    axes.set_axis_off()
+
+
+def _rows(team: Team, state: TeamState) -> dict[Any, np.ndarray]:
+    rows: dict[Any, np.ndarray] = {}
+    for group, own in zip(team.groups, state.groups):
+        rows.update(zip(group.agents, group.layout.join(group.planes(own)).swapaxes(0, 1)))
+    return rows
+
+
+def _in_words(team: Team, agent: Any, row: tuple[int, ...], names: Names) -> tuple[str, str]:
+    """The node and the observation of one information state."""
+    parts = team.describe_planes(agent, team.group(agent).layout.split(np.array(row)))
+
+    def window(owner: Any, slots: list[Any]) -> str:
+        return " ".join("_" if slot is None else record(owner, slot) for slot in slots)
+
+    def record(owner: Any, slot: dict[str, Any]) -> str:
+        is_named = owner in team.agents
+        tell = {"observation": names.observation, "action": names.action} if is_named else {}
+        return "/".join(tell[k](owner, x) if k in tell else brief(x) for k, x in slot.items())
+
+    local, shared = parts["local"], parts["shared"]
+    words = [window(agent, local) if isinstance(local, list) else f"node {brief(local)}"]
+    if isinstance(shared, dict):
+        words += [f"from {sender}: {window(sender, slots)}" for sender, slots in shared.items()]
+    else:
+        words.append(f"shared {brief(shared)}")
+    words += [f"clock {parts['clock']}"] if "clock" in parts else []
+    return "; ".join(filter(None, words)) or "none", names.observation(agent, parts["observation"])
+
+
+def _with_chance(action: str, chance: float) -> str:
+    return action if chance > 1 - 2 * _RARE else f"{action} {chance:.0%}"

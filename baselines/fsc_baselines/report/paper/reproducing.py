@@ -1,0 +1,67 @@
+"""`reproduce`: runs every experiment, and writes the report."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from fsc_baselines.report.paper import learning, theory
+from fsc_baselines.report.paper.study import Section, Study, Verdict
+from fsc_baselines.runs.files import write_bytes
+from fsc_baselines.runs.folder import new_folder
+
+_EXPERIMENTS = (
+    learning.memory_against_reactive,
+    learning.foraging,
+    learning.window_lengths,
+    theory.gap_against_iterations,
+    theory.gap_against_agents,
+)
+_PREFACE = """# Results
+
+`fsc reproduce{flag}` wrote this page and its figures. It tests the claims of the paper "Internal
+State-Based Policy Gradient Methods for Partially Observable Markov Potential Games", which gives no
+figures in numbers, seeds or hyperparameters.
+
+The sampled experiments use TRPO with its default settings. A return is the team's undiscounted sum
+over fresh episodes, with sampled actions. Each is the interquartile mean over seeds, with its 95%
+bootstrap interval in brackets, and one beats another when their intervals are apart.
+"""
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """Where the report is, and what it found."""
+
+    report: Path
+    verdicts: list[Verdict]
+
+
+def reproduce(
+    out: str | os.PathLike[str] | None = None,
+    *,
+    quick: bool = False,
+    workers: int | None = None,
+    on_progress: Callable[[float, str], object] = lambda done, note: None,
+) -> Reproduction:
+    """Write report.md and its figures into `out`. Called again, it keeps the runs that finished."""
+    folder = Path(out) if out is not None else new_folder("reproduce")
+    sections: list[Section] = []
+    for experiment in _EXPERIMENTS:
+        note = experiment.__name__.replace("_", " ")
+
+        def advance(share: float, note: str = note) -> None:
+            on_progress((len(sections) + share) / len(_EXPERIMENTS), note)
+
+        sections.append(experiment(Study(folder, quick, workers, advance)))
+    parts = [_PREFACE.format(flag=" --quick" if quick else "")]
+    for section in sections:
+        rows = (f"| {x.claim} | {x.outcome} | {x.evidence} |\n" for x in section.verdicts)
+        parts.append(
+            f"## {section.title}\n\n![{section.title}]({section.picture})\n\n{section.method}\n\n"
+            f"| Claim | Verdict | Measured |\n| --- | --- | --- |\n{''.join(rows)}"
+        )
+    write_bytes(folder / "report.md", "\n".join(parts).encode())
+    return Reproduction(folder / "report.md", [x for part in sections for x in part.verdicts])
