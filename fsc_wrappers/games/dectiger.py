@@ -36,4 +36,6 @@ class DecTiger(FiniteGame):
             discount=0.9,
             name="dectiger",
             state_names=["tiger-left", "tiger-right"],
+            action_names=[["listen", "open-left", "open-right"]] * 2,
+            observation_names=[["hear-left", "hear-right", "(start)"]] * 2,
         )

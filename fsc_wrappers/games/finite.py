@@ -22,7 +22,8 @@ class FiniteGame(BatchedGame):
 
     `discount` is the one that the solver takes if it is given neither a discount nor a horizon.
     With `observation_parts`, such as (2, 3), every agent's observation is a Tuple of that many
-    values, counted with the last part fastest.
+    values, counted with the last part fastest. Actions and observations take a list of names for
+    each agent.
     """
 
     def __init__(
@@ -33,6 +34,8 @@ class FiniteGame(BatchedGame):
         discount: float = 1.0,
         name: str = "finite",
         state_names: Sequence[str] | None = None,
+        action_names: Sequence[Sequence[str]] | None = None,
+        observation_names: Sequence[Sequence[str]] | None = None,
         observation_parts: Sequence[int] | None = None,
     ) -> None:
         counts = tables.observation_counts
@@ -46,12 +49,17 @@ class FiniteGame(BatchedGame):
             sights = [spaces.Tuple(map(spaces.Discrete, observation_parts)) for _ in counts]
         if state_names is not None and len(state_names) != tables.states:
             raise ValueError(f"got {len(state_names)} state_names for {tables.states} states")
+        for names, wanted in ((action_names, tables.action_counts), (observation_names, counts)):
+            if names is not None and [*map(len, names)] != list(wanted):
+                raise ValueError(f"the agents need {list(wanted)} names, got {[*map(len, names)]}")
         check_discount(discount)
         super().__init__(sights, [spaces.Discrete(n) for n in tables.action_counts], horizon)
         self.tables = tables
         self.discount = discount
         self.name = name
         self.state_names = state_names
+        self.action_names = action_names
+        self.observation_names = observation_names
         self._observation_parts = observation_parts
         self._action_strides = tables.joint_actions // np.cumprod(tables.action_counts)
 

@@ -49,6 +49,7 @@ class LBF(BatchedGame):
         food.append(spaces.Discrete(max_agent_level * min(num_agents, 4) + 1))
         view = spaces.Tuple(agent * num_agents + food * max_food)
         super().__init__([view] * num_agents, [spaces.Discrete(6)] * num_agents, horizon)
+        self.action_names = [["stay", "north", "south", "west", "east", "load"]] * num_agents
         # Each agent sees itself first, then the others in order, then the food.
         things = range(num_agents + max_food)
         self._order = np.array([[i, *(j for j in things if j != i)] for i in range(num_agents)])

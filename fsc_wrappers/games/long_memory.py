@@ -15,6 +15,7 @@ from fsc_wrappers.memory.checks import check_count
 LEFT, RIGHT, PASS = range(3)  # actions; observations 0 and 1 are the cue
 NOISE, CALL = slice(2, 4), 4
 MAX_LENGTH = 100
+_SIGHTS = ["cue-left", "cue-right", "noise-a", "noise-b", "call"]
 
 
 class Cue(FiniteGame):
@@ -43,7 +44,14 @@ class Cue(FiniteGame):
         )
         names = [f"step {t}, cue {cue}" for t in range(length + 2) for cue in ("left", "right")]
         horizon = length + 1 if horizon is None else horizon
-        super().__init__(tables, horizon=horizon, name="cue", state_names=names)
+        super().__init__(
+            tables,
+            horizon=horizon,
+            name="cue",
+            state_names=names,
+            action_names=[["left", "right", "wait"]] * 2,
+            observation_names=[_SIGHTS] * 2,
+        )
 
 
 class TMaze(FiniteGame):
@@ -74,4 +82,11 @@ class TMaze(FiniteGame):
         )
         names = [f"cell {cell}, cue {cue}" for cell in cells for cue in ("left", "right")]
         horizon = length + 1 if horizon is None else horizon
-        super().__init__(tables, horizon=horizon, name="tmaze", state_names=names)
+        super().__init__(
+            tables,
+            horizon=horizon,
+            name="tmaze",
+            state_names=names,
+            action_names=[["left", "right", "forward"]],
+            observation_names=[_SIGHTS],
+        )

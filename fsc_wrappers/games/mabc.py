@@ -32,6 +32,8 @@ class MABC(FiniteGame):
             horizon=horizon,
             name="mabc",
             state_names=[f"buffers {first}, {second}" for first in words for second in words],
+            action_names=[["send", "wait"]] * 2,
+            observation_names=[["collision", "clear"]] * 2,
         )
 
 

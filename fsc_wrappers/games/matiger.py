@@ -33,5 +33,10 @@ class MATiger(FiniteGame):
             horizon=horizon,
             name="matiger",
             state_names=["tiger left", "tiger right"],
+            action_names=[["open-left", "open-right", "listen"]] * 2,
+            observation_names=[
+                [f"growl-{g}{c}" for g in "LR" for c in (" creak-L", " creak-R", "")]
+            ]
+            * 2,
             observation_parts=(2, 3),
         )

@@ -18,11 +18,14 @@ class Names:
 
     def __init__(self, game: BatchedGame | None) -> None:
         self._observations = getattr(game, "observation_names", None)
+        self._spaces = getattr(game, "observation_spaces", {})
         self._actions = getattr(game, "action_names", None)
 
     def observation(self, agent: Any, value: Any) -> str:
-        if self._observations is None or isinstance(value, tuple):
+        if self._observations is None:
             return brief(value)
+        if isinstance(value, tuple):
+            value = np.ravel_multi_index(value, [part.n for part in self._spaces[agent]])
         return str(self._observations[int(agent)][value])
 
     def action(self, agent: Any, value: Any) -> str:

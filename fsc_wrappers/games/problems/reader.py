@@ -59,12 +59,18 @@ def parse_problem(text: str, *, horizon: int | None = None, name: str = "problem
     model = _Model(header, end)
     for statement in rules:
         model.apply(statement)
+    actions, observations = (
+        [part.names or [*map(str, range(part.count))] for part in axis.parts]
+        for axis in (header.actions, header.observations)
+    )
     return FiniteGame(
         model.tables(),
         horizon=horizon,
         discount=header.discount,
         name=name,
         state_names=header.states.parts[0].names,
+        action_names=actions,
+        observation_names=[[*names, "(start)"] for names in observations],
     )
 
 
