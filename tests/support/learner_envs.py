@@ -1,5 +1,9 @@
 """Small environments with known best behaviour, for testing learners."""
 
+import os
+import signal
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -101,3 +105,19 @@ class Relay(ParallelEnv):
         self.agents = [agent for agent in listed if not ended[agent]]
         infos = {agent: {} for agent in listed}
         return self._see(listed), rewards, ended, dict.fromkeys(listed, False), infos
+
+
+def mortal(marker, delay=0):
+    """`Scripted`, whose process is killed in the first run that steps it after `delay` resets."""
+
+    class Mortal(Scripted):
+        resets = 0
+
+        def reset(self, *, seed=None, options=None):
+            self.resets += 1
+            if self.resets > delay and not Path(marker).exists():
+                Path(marker).touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return super().reset()
+
+    return Mortal()

@@ -98,7 +98,7 @@ def sweep(
         results = [RunFolder(job.folder).result() for job in jobs[first : first + len(seeds)]]
         if finished_runs := [result for result in results if result is not None]:
             varied = {name: _label(value) for name, value in plans[first][1].items()}
-            key = {"env": finished_runs[0]["env"], **varied}
+            key = {"env": Environment(jobs[first].env).name, **varied}
             shown = ("seed", "return", "return_se", "length", "steps", "cpu_seconds", "information")
             scores += [key | {name: run[name] for name in shown} for run in finished_runs]
             summary.append(key | _summarise(finished_runs))

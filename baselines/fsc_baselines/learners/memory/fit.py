@@ -25,8 +25,8 @@ class Sequences(NamedTuple):
     """Arrays of shape (streams, steps, ...). Every stream begins an episode; -1 is "none"."""
 
     inputs: np.ndarray  # (..., records): what the automaton reads after the step, in turn
-    contexts: np.ndarray  # what is known at the step without this automaton
-    outcomes: np.ndarray  # (..., kinds): what to predict; each kind has its own range of numbers
+    contexts: np.ndarray  # (..., kinds): what is known of each outcome without this automaton
+    outcomes: np.ndarray  # (..., kinds): what to predict
     starts: np.ndarray  # whether the step is the first of an episode
 
 
@@ -95,9 +95,9 @@ def _pruned(table: np.ndarray, visited: np.ndarray) -> np.ndarray:
 def _total_loss(data: Sequences, visited: np.ndarray, states: int) -> float:
     is_real = data.contexts >= 0
     kinds = data.outcomes.max() + 1
-    cells = (data.contexts[is_real, None] * kinds + data.outcomes[is_real]) * states
+    cells = (data.contexts * kinds + data.outcomes) * states + visited[..., None]
     size = (max(data.contexts.max(), 0) + 1) * kinds * states
-    counts = np.bincount((cells + visited[is_real, None]).ravel(), minlength=size)
+    counts = np.bincount(cells[is_real], minlength=size)
     return float(counts @ _log_loss(counts.reshape(-1, kinds, states)).ravel())
 
 
@@ -115,7 +115,7 @@ def _add(total: np.ndarray, row: np.ndarray, weight: float) -> None:
 
 
 @numba.njit(
-    "void(i8[:,:,::1], i8[:,::1], i8[:,:,::1], b1[:,::1], i8[::1], f4[:,:,::1], f4[:,:,::1], "
+    "void(i8[:,:,::1], i8[:,:,::1], i8[:,:,::1], b1[:,::1], i8[::1], f4[:,:,::1], f4[:,:,::1], "
     "f4[:,:,::1], f4[:,:,::1], f4[:,::1])",
     cache=True,
     fastmath=True,
@@ -137,7 +137,7 @@ def _sweep(
     Adds to the outcomes' `counts`, the gradient `slopes` in `moves`, and the entries' `visits`.
     """
     steps, records = inputs.shape[1:]
-    states = moves.shape[1]
+    states, kinds = moves.shape[1], outcomes.shape[2]
     beliefs = np.zeros((steps * records + 1, states), np.float32)
     ahead, earlier = np.zeros(states, np.float32), np.zeros(states, np.float32)
     backwards = moves.transpose(0, 2, 1).copy()
@@ -148,9 +148,9 @@ def _sweep(
             if starts[stream, t]:
                 now[:] = 0
                 now[0] = 1
-            if contexts[stream, t] >= 0:
-                for outcome in outcomes[stream, t]:
-                    _add(counts[contexts[stream, t], outcome], now, 1)
+            for kind in range(kinds):
+                if contexts[stream, t, kind] >= 0:
+                    _add(counts[contexts[stream, t, kind], outcomes[stream, t, kind]], now, 1)
             for k in range(records):
                 old, new = beliefs[t * records + k], beliefs[t * records + k + 1]
                 x = inputs[stream, t, k]
@@ -175,6 +175,6 @@ def _sweep(
                     if old[state] > 1e-4:
                         _add(slopes[x, state], ahead, old[state])
                 ahead, earlier = earlier, ahead
-            if contexts[stream, t] >= 0:
-                for outcome in outcomes[stream, t]:
-                    _add(ahead, costs[contexts[stream, t], outcome], 1)
+            for kind in range(kinds):
+                if contexts[stream, t, kind] >= 0:
+                    _add(ahead, costs[contexts[stream, t, kind], outcomes[stream, t, kind]], 1)

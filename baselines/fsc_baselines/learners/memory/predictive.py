@@ -12,11 +12,12 @@ from fsc_baselines.learners.memory.alphabet import Alphabet
 from fsc_baselines.learners.memory.fit import Sequences, fit_automaton
 from fsc_baselines.learners.memory.traces import Trace
 from fsc_wrappers import Memory
+from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.group import Group
 from fsc_wrappers.memory.records import Form
 
 _REWARD_BINS = 12
-_MOST_OBSERVATIONS = 64  # told apart as outcomes
+_MOST_OUTCOMES = 64  # observations or actions that are told apart
 _MOST_CONTEXTS = 1024
 
 
@@ -32,18 +33,43 @@ def heard_form(group: Group) -> tuple[Form, int] | None:
 
 
 def learn_memories(
-    group: Group, trace: Trace, states: int, iterations: int, rng: np.random.Generator
+    group: Group,
+    trace: Trace,
+    states: int,
+    iterations: int,
+    rng: np.random.Generator,
+    *,
+    imitate: bool,
 ) -> tuple[Memory, Memory | None]:
-    """The local memory, and the shared one if the group hears anyone."""
+    """The local memory, and the shared one if the group hears anyone.
+
+    A good policy's action gives away what it knew, so a memory can predict all that follows the
+    action and yet drop exactly that. With `imitate` it must predict the action too, which keeps
+    what the policy knew but leaves less room for anything new.
+    """
     shape = trace.starts.shape
     own_alphabet = Alphabet(group.senses.own, trace.own, rng)
     own = own_alphabet.read(trace.own).reshape(shape)
-    outcomes = _outcomes(group, trace, rng)
+
+    def symbols(name: str, planes: Planes) -> np.ndarray:
+        form = Form({name: group.senses.own.fields[name]})
+        records = form.record(planes, None)
+        return Alphabet(form, records, rng, _MOST_OUTCOMES).read(records).reshape(shape).clip(0)
+
+    seen, played = (
+        symbols(x, trace.own[group.senses.own.slices[x]]) for x in ("observation", "action")
+    )
+    rewards, seen_next = _reward_bins(trace.rewards), symbols("observation", trace.seen_next)
+    predicted = [rewards, rewards, rewards.max() + 1 + seen_next]  # the reward counts twice
+    outcomes = np.stack(predicted + [played] * imitate, axis=-1)
 
     def fit(
         inputs: np.ndarray, size: int, other: np.ndarray | int
     ) -> tuple[np.ndarray, np.ndarray]:
-        contexts = np.where(own < 0, -1, _commonest((own + 1) * states + other))
+        after_action = _commonest((own + 1) * states + other)
+        before_action = after_action.max() + 1 + _commonest(seen * states + other)
+        contexts = np.stack([after_action] * 3 + [before_action] * imitate, axis=-1)
+        contexts[own < 0] = -1
         arrays = (inputs, contexts, outcomes, trace.starts)
         data = Sequences._make(map(np.ascontiguousarray, arrays))
         return fit_automaton(data, size, states, iterations, rng)
@@ -62,17 +88,12 @@ def learn_memories(
     return own_alphabet.memory(local), alphabet.memory(shared)
 
 
-def _outcomes(group: Group, trace: Trace, rng: np.random.Generator) -> np.ndarray:
-    """The reward's bin, twice to weigh it more, and the next observation's symbol."""
-    edges = np.unique(trace.rewards)
+def _reward_bins(rewards: np.ndarray) -> np.ndarray:
+    edges = np.unique(rewards)
     if len(edges) > _REWARD_BINS:
         # Quantiles of the distinct values, so that a rare reward is not lost in a common one.
         edges = np.quantile(edges, np.linspace(0, 1, _REWARD_BINS, endpoint=False))
-    bins = edges.searchsorted(trace.rewards, side="right") - 1
-    form = Form({"observation": group.senses.observation})
-    planes = form.record(trace.seen_next, None)
-    seen = Alphabet(form, planes, rng, _MOST_OBSERVATIONS).read(planes).reshape(bins.shape)
-    return np.stack([bins, bins, len(edges) + seen.clip(0)], axis=-1)
+    return np.asarray(edges.searchsorted(rewards, side="right") - 1)
 
 
 def _commonest(keys: np.ndarray) -> np.ndarray:

@@ -117,7 +117,8 @@ class MemoryLearner:
     def _begin_round(self, progress: float) -> Iteration:
         """Fit the next memories. The steps that this takes count as the run's."""
         last = self._now
-        if last.round.score >= self._best.round.score or not self._best.round.number:
+        has_lost = last.round.score < self._best.round.score and self._best.round.number > 0
+        if not has_lost:
             last, self._best = self._best, last
         if last is not self._best:
             last.copies.close()
@@ -132,7 +133,9 @@ class MemoryLearner:
         shared: dict[Any, Memory] = {}
         for group, trace in zip(self._listener.groups, traces):
             states, iterations = self._settings.memory_states, min(80 * number, 320)
-            own, heard = learn_memories(group, trace, states, iterations, self._rng)
+            own, heard = learn_memories(
+                group, trace, states, iterations, self._rng, imitate=has_lost
+            )
             local |= dict.fromkeys(group.agents, own)
             shared |= dict.fromkeys(group.agents, heard) if heard else {}
         options = replace(self._bare, local=_simplest(local), shared=_simplest(shared, len(local)))
