@@ -29,6 +29,7 @@ def test_a_sweep_on_two_nodes_survives_a_killed_worker(tmp_path):
     offline = {
         "HOME": str(tmp_path),
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",  # or Ray reports that reporting is off
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback, and no search for an outside address
     }
     script = Path(__file__).parents[1] / "support" / "ray_sweep.py"
