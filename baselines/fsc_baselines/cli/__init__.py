@@ -34,6 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     name = parser.parse_args(arguments[:1]).name
+    if "" not in sys.path:  # so that module:callable finds a file here, after all that is installed
+        sys.path.append("")
     try:
         module = require(f"{__name__}.{name}", extra="baselines")
         command = require(f"{__name__}.flags", extra="baselines").parse(
