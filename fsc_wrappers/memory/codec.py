@@ -8,9 +8,10 @@ of symbols and 0 elsewhere. Planes are never written to once made, so states may
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from operator import getitem
 from typing import Any
 
@@ -65,7 +66,7 @@ class Codec:
         ]
         return tuple(parts)
 
-    @property
+    @cached_property
     def count(self) -> int:
         """The number of values of a space made of Discrete and MultiDiscrete parts."""
         if self.numeric:
@@ -97,6 +98,9 @@ class Codec:
 
     def read_batch(self, batch: Any, rows: int, owner: Hashable = None) -> Planes:
         """Copy a nest of arrays, each with a leading axis of `rows`, into planes."""
+        if self._only is not None:
+            with contextlib.suppress(ValueError):  # the long way round says what is wrong
+                return (self._only.read(batch, (rows,)),)
         path: Path = ()
 
         def part(wanted: Path) -> Any:
@@ -174,8 +178,13 @@ class Codec:
     def number(self, planes: Planes) -> np.ndarray:
         """Count discrete values from 0, the last part fastest. An empty slot is EMPTY."""
         symbols = planes[0]
-        strides = self.count // np.cumprod(self.sizes)
-        return np.where(symbols[..., 0] == EMPTY, EMPTY, symbols @ strides)
+        if len(self._strides) == 1:
+            return symbols[..., 0].copy()
+        return np.where(symbols[..., 0] == EMPTY, EMPTY, symbols @ self._strides)
+
+    @cached_property
+    def _strides(self) -> np.ndarray:
+        return np.asarray(self.count // np.cumprod(self.sizes))
 
     def every_value(self) -> Planes:
         """All the values of a discrete space, in the order of `number`."""

@@ -2,7 +2,7 @@
 
 Each encodes planes and decodes them. It can also be built from parts: `piece` encodes one leaf,
 `stretches` says in which order pieces make up arrays, and `assemble` turns those arrays into each
-agent's observation.
+agent's observation, as `assemble_one` does for the arrays of a single agent.
 """
 
 from fsc_wrappers.memory.flat import Flat

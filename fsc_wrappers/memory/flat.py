@@ -46,8 +46,10 @@ class Flat:
         symbols = np.concatenate([planes[index] for index in self._symbolic], axis=-1)
         rows = symbols.size // len(self._offsets)
         if rows * len(self._values) <= _SMALL:
-            numbers.append(symbols.take(self._owners, axis=-1) == self._values)
-            return np.concatenate(numbers, axis=-1, dtype=np.float32)
+            flags: np.ndarray = symbols.take(self._owners, axis=-1) == self._values
+            if not numbers:
+                return flags.astype(np.float32)
+            return np.concatenate([*numbers, flags], axis=-1, dtype=np.float32)
         lead = symbols.shape[:-1]
         flat = np.zeros((*lead, self.width), np.float32)
         if numbers:
@@ -86,3 +88,5 @@ class Flat:
 
     def assemble(self, arrays: list[np.ndarray]) -> Any:
         return arrays[0]
+
+    assemble_one = assemble

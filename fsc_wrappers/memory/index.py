@@ -53,6 +53,7 @@ class Index:
             (np.array(x, object, ndmin=1) % 2**64).astype(np.uint64).view(np.int64)
             for x in (weights, bonuses, base)
         )
+        self._paired = np.stack([self._weights, self._bonuses], axis=-1).ravel()
 
     def _find_digits(self) -> Any:
         for block, start in self._layout.starts():
@@ -76,9 +77,7 @@ class Index:
             )
 
     def encode(self, planes: Planes) -> np.ndarray:
-        return self._number(self._layout.join(planes))
-
-    def _number(self, rows: np.ndarray) -> np.ndarray:
+        rows = self._layout.join(planes)
         return np.asarray(rows @ self._weights + (rows != EMPTY) @ self._bonuses + self._base)
 
     def decode(self, observation: Any) -> Planes:
@@ -99,10 +98,14 @@ class Index:
         return batch
 
     def piece(self, leaf: Leaf, values: np.ndarray) -> np.ndarray:
-        return values.astype(np.int64, order="C")
+        """Each value is followed by whether it is filled, so that one product gives the index."""
+        return np.stack([values, values != EMPTY], axis=-1).astype(np.int64, order="C")
 
     def stretches(self, labels: Planes) -> list[Stretch]:
-        return [(np.hstack(labels), (self._layout.width,), np.int64)]
+        return [(np.hstack(labels), (2 * self._layout.width,), np.int64)]
 
     def assemble(self, arrays: list[np.ndarray]) -> Any:
-        return self._number(arrays[0])
+        return arrays[0].dot(self._paired) + self._base
+
+    def assemble_one(self, arrays: list[np.ndarray]) -> Any:
+        return np.int64((int(arrays[0].dot(self._paired)) + int(self._base[0])) % 2**63)

@@ -54,6 +54,7 @@ class Named:
             self._entries[key] = _Entry(leaf, slots, places, space.shape or (), modulus)
             parts.append((key, space))
         self.space: spaces.Space[Any] = spaces.Dict(parts)
+        self._discretes = [key for key, space in parts if isinstance(space, spaces.Discrete)]
         self._first_key = parts[0][0]
         self._scalar_boxes = [k for k, s in parts if isinstance(s, spaces.Box) and not s.shape]
 
@@ -101,6 +102,12 @@ class Named:
 
     def assemble(self, arrays: list[np.ndarray]) -> Any:
         return self.each(dict(zip(self._entries, arrays)))
+
+    def assemble_one(self, arrays: list[np.ndarray]) -> Any:
+        named: dict[str, Any] = dict(zip(self._entries, arrays))
+        for key in self._discretes:
+            named[key] = named[key][()]
+        return named
 
 
 def _key(block: Block, sender: int, field: str, leaf: Leaf) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,13 @@ class Form:
 
     def separate(self, planes: Planes, count: int) -> list[Planes]:
         """Take apart `count` records that stand side by side."""
-        return list(zip(*(np.split(plane, count, axis=-1) for plane in planes)))
+        if count == 1:
+            return [planes]
+        widths = [(plane, plane.shape[-1] // count) for plane in planes]
+        return [
+            tuple([plane[..., at * width : (at + 1) * width] for plane, width in widths])
+            for at in range(count)
+        ]
 
 
 class Record:
@@ -124,7 +131,7 @@ class Record:
 
 def spread(planes: Planes, rows: Any, into: Planes) -> Planes:
     """Return a copy of `into` whose `rows` hold `planes`."""
-    merged = tuple(plane.copy() for plane in into)
+    merged = tuple([plane.copy() for plane in into])
     for target, plane in zip(merged, planes):
         target[rows] = plane
     return merged
@@ -164,5 +171,9 @@ def gather(
 
 def one_hot(symbols: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """One flag for each value of each column, none of them set in an empty slot."""
-    values = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
-    return np.asarray(symbols.repeat(sizes, axis=-1) == values)
+    return np.asarray(symbols.repeat(sizes, axis=-1) == _counting(sizes.tobytes()))
+
+
+@lru_cache(maxsize=64)
+def _counting(sizes: bytes) -> np.ndarray:
+    return np.concatenate([np.arange(size) for size in np.frombuffer(sizes, np.int64)])

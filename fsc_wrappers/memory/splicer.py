@@ -14,18 +14,24 @@ import numpy as np
 from fsc_wrappers.memory.encodings import Flat
 from fsc_wrappers.memory.episode import ByAgent, Episode
 from fsc_wrappers.memory.options import Message
-from fsc_wrappers.memory.pieces import MAX_SYMBOLS, cutter_for
+from fsc_wrappers.memory.pieces import MAX_SYMBOLS, Cutter, cutter_for
 from fsc_wrappers.memory.records import Form
 from fsc_wrappers.memory.team import Team
 from fsc_wrappers.memory.tracing import Trace
 
-_join = bytearray().join  # gives a new, writable buffer
+join = bytearray().join  # gives a new, writable buffer
 _FLOAT32 = np.dtype(np.float32)
 _PIECES_PER_CALL = 12  # moving this many costs as much as one array costs NumPy
+_LARGE = 4096  # numbers in an observation, past which one buffer for a whole group is slower
 
 
 def episode_for(team: Team) -> Episode | Splicer:
     """The quicker of the two ways to run one copy of `team`. Both give the same results."""
+    return Splicer(team) if is_spliceable(team) else Episode(team)
+
+
+def is_spliceable(team: Team) -> bool:
+    """Whether a team holds only windows of simple values, in few enough pieces."""
     options = team.options
     if (
         options.local is not None
@@ -35,16 +41,32 @@ def episode_for(team: Team) -> Episode | Splicer:
         or isinstance(options.share, Message)
         or (options.clock or 0) > MAX_SYMBOLS
     ):
-        return Episode(team)
+        return False
     pieces, calls = 0, 0
     for group in team.groups:
         senses = group.senses
         if senses.mask or not (cutter_for(senses.observation) and cutter_for(senses.action)):
-            return Episode(team)
+            return False
         each = sum(block.senders * _leaves(block.form) for block in group.layout.blocks)
         pieces += len(group.agents) * (each + (options.delay - 1) * _leaves(senses.message))
-        calls += 50 + len(group.agents) + len(group.layout.columns)
-    return Splicer(team) if pieces <= _PIECES_PER_CALL * calls else Episode(team)
+        calls += (
+            50
+            + len(group.agents)
+            + len(group.layout.columns)
+            + len(group.agents) * group.width // 2000
+        )
+    return pieces <= _PIECES_PER_CALL * calls
+
+
+def cutters(team: Team) -> tuple[list[Cutter], list[Cutter]]:
+    """Each group's cutter of observations, and of actions."""
+    sights, moves = [], []
+    for group in team.groups:
+        sight, move = group.senses.observation, group.senses.action
+        kinds: Any = cutter_for(sight), cutter_for(move, clips=True)
+        sights.append(kinds[0](sight, group.encoding, group.agents))
+        moves.append(kinds[1](move, group.encoding, group.agents))
+    return sights, moves
 
 
 def _leaves(form: Form) -> int:
@@ -59,18 +81,24 @@ class Splicer:
         self._first = itemgetter(*trace.first)
         self._next = itemgetter(*trace.next)
         self._ticks, self._marks = trace.ticks, trace.marks
-        self._sight_cutters, self._move_cutters = [], []
-        for group in team.groups:
-            sight, move = group.senses.observation, group.senses.action
-            kinds: Any = cutter_for(sight), cutter_for(move, clips=True)
-            self._sight_cutters.append(kinds[0](sight, group.encoding, group.agents))
-            self._move_cutters.append(kinds[1](move, group.encoding, group.agents))
-        self._groups = list(zip(team.groups, trace.stretches))
+        self._sight_cutters, self._move_cutters = cutters(team)
         self._agents = team.agents
+        self._together, self._alone = [], []
+        for group, stretches in zip(team.groups, trace.by_group):
+            if len(group.agents) > 2 and group.width <= _LARGE:
+                self._together.append((group, stretches))
+            else:
+                self._alone += [
+                    (agent, group.encoding.assemble_one, trace.by_agent[position])
+                    for agent, position in zip(group.agents, group.positions)
+                ]
         self._shape: Any = None  # of the whole state, where that is one float32 array
         first = team.groups[0].encoding
         if len(team.groups) == 1 and isinstance(first, Flat) and not trace.has_queue:
-            self._shape = first.width if len(team.agents) == 1 else (len(team.agents), first.width)
+            if len(team.agents) == 1:
+                self._shape = first.width
+            elif first.width <= _LARGE:
+                self._shape = len(team.agents), first.width
         self._state: tuple[Any, ...] = ()
         self._steps = 0
 
@@ -107,13 +135,25 @@ class Splicer:
         shape = self._shape
         if shape is None:
             return self._show()
-        flat = np.ndarray(shape, _FLOAT32, _join(state))
-        return {self._agents[0]: flat} if type(shape) is int else dict(zip(self._agents, flat))
+        flat = np.ndarray(shape, _FLOAT32, join(state))
+        if type(shape) is int:
+            return {self._agents[0]: flat}
+        if shape[0] > 8:
+            return dict(zip(self._agents, flat))
+        shown = {}
+        for row, agent in enumerate(self._agents):  # an iterator over an array is slow to start
+            shown[agent] = flat[row]
+        return shown
 
     def _show(self) -> ByAgent:
         state = self._state
         shown: ByAgent = {}
-        for group, stretches in self._groups:
-            arrays = [np.ndarray(shape, dtype, _join(state[at])) for at, shape, dtype in stretches]
+        for group, stretches in self._together:
+            arrays = [np.ndarray(shape, dtype, join(state[at])) for at, shape, dtype in stretches]
             shown.update(zip(group.agents, group.encoding.assemble(arrays)))
+        for agent, assemble, stretches in self._alone:
+            arrays = []
+            for at, shape, dtype in stretches:
+                arrays.append(np.ndarray(shape, dtype, join(state[at])))
+            shown[agent] = assemble(arrays)
         return shown

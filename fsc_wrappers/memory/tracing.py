@@ -56,22 +56,49 @@ class Trace:
         self.first = [place[label] for label in self._in_order(firsts, queue)]
         self.next = [place[label] for label in self._in_order(news, new_queue)]
         self.has_queue = bool(queue)
-        self.stretches = self._find_stretches(olds)
         self.marks = labels.pieces(mark, np.zeros(len(marks), np.int64))
-        self.ticks: list[bytes] = []
         self.blank = [labels.blanks[label] for label in kept]
+        self._find_stretches(olds)
+        self._find_places(olds, records, queue, place)
+        self._fill_counters(olds, place)
+
+    def _find_places(
+        self,
+        states: list[GroupState],
+        records: list[dict[str, Planes]],
+        queue: Planes,
+        place: dict[int, int],
+    ) -> None:
+        def by_agent(parts: list[Planes]) -> list[list[int]]:
+            found: list[list[int]] = [[] for _ in self._team.agents]
+            for group, planes in zip(self._team.groups, parts):
+                for position, row in zip(group.positions, np.hstack(planes) if planes else ()):
+                    found[position] = [place[label] for label in row.tolist() if label in place]
+            return found
+
+        self.sight_places = by_agent([state.sight for state in states])
+        self.local_places = by_agent([state.local for state in states])
+        self.move_places = by_agent([fields["action"] for fields in records])
+        self.mark_places = by_agent([fields[MARK] for fields in records])
+        self.clock_places = [place[label] for label in _joined([x.clock for x in states])]
+        heard = _joined([queue, *(state.shared for state in states)])
+        self.shared_places = [place[label] for label in heard] + self.clock_places
         # For each agent: the places to overwrite, and with what, at a step when it made no move.
-        self.idle: list[list[tuple[int, bytes]]] = [[] for _ in team.agents]
-        for group, old, fields in zip(team.groups, olds, records):
-            for position, row in zip(group.positions, np.hstack(old.sight + fields[MARK]).tolist()):
-                self.idle[position] = [(place[x], labels.blanks[x]) for x in row if x in place]
+        self.idle = [
+            [(at, self.blank[at]) for places in parts for at in places]
+            for parts in zip(self.sight_places, self.move_places, self.mark_places)
+        ]
+
+    def _fill_counters(self, states: list[GroupState], place: dict[int, int]) -> None:
+        self.ticks: list[bytes] = []
+        for group, state in zip(self._team.groups, states):
             for section, form, _, _ in group.layout.blocks[-2:]:
-                if section == "clock":
-                    clock_codec = form.fields[section]
-                    self.ticks = labels.pieces(clock_codec, np.arange(clock_codec.count))
-                elif section == "agent":
-                    pieces = labels.pieces(form.fields[section], group.positions)
-                    for label, piece in zip(_joined([old.identity]), pieces):
+                codec = form.fields.get(section)
+                if codec and section == "clock" and not self.ticks:
+                    self.ticks = self._labels.pieces(codec, np.arange(codec.count))
+                elif codec and section == "agent":
+                    pieces = self._labels.pieces(codec, group.positions)
+                    for label, piece in zip(_joined([state.identity]), pieces):
                         self.blank[place[label]] = piece
 
     def _send(self, records: list[dict[str, Planes]]) -> tuple[Planes, Planes, Planes]:
@@ -94,16 +121,19 @@ class Trace:
         ]
         return [*_joined([outputs, queue]), _SPARE]
 
-    def _find_stretches(self, states: list[GroupState]) -> list[list[tuple[slice, Any, Any]]]:
-        """For each array of each group: its pieces in the state, its shape and its dtype."""
-        found: list[list[tuple[slice, Any, Any]]] = []
+    def _find_stretches(self, states: list[GroupState]) -> None:
+        """For each array of a group, and of an agent: its pieces in the state, shape and dtype."""
+        self.by_group: list[list[tuple[slice, Any, Any]]] = []
+        self.by_agent: list[list[tuple[slice, Any, Any]]] = [[] for _ in self._team.agents]
         end = 0
         for group, state in zip(self._team.groups, states):
-            found.append([])
-            for labels, shape, dtype in group.encoding.stretches(group.planes(state)):
-                start, end = end, end + labels.size
-                found[-1].append((slice(start, end), (len(labels), *shape), np.dtype(dtype)))
-        return found
+            self.by_group.append([])
+            for labels, shape, kind in group.encoding.stretches(group.planes(state)):
+                dtype, (agents, each) = np.dtype(kind), labels.shape
+                self.by_group[-1].append((slice(end, end + labels.size), (agents, *shape), dtype))
+                for position in group.positions:
+                    self.by_agent[position].append((slice(end, end + each), shape, dtype))
+                    end += each
 
 
 class _Labels:

@@ -13,6 +13,8 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import aec_to_parallel_wrapper
 from pettingzoo.utils.wrappers import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
 
+from fsc_wrappers.wrappers.common import inside
+
 ByAgent = dict[Any, Any]
 
 
@@ -23,10 +25,7 @@ def without_cycle_checks(env: ParallelEnv[Any, Any, Any]) -> ParallelEnv[Any, An
     needless: list[type] = [OrderEnforcingWrapper]
     if all(isinstance(env.action_space(agent), spaces.Discrete) for agent in env.possible_agents):
         needless.append(AssertOutOfBoundsWrapper)
-    inner = env.aec_env
-    while type(inner) in needless:
-        inner = inner.env
-    return _Cycles(inner, env)
+    return _Cycles(inside(env.aec_env, needless), env)
 
 
 class _Cycles(ParallelEnv[Any, Any, Any]):

@@ -33,6 +33,8 @@ class GameSimulator:
         self.state: np.ndarray = np.zeros(num_envs)
         self.steps = np.zeros(num_envs, np.int64)
         self.spare: Sequence[np.ndarray] = ()  # first states and observations, drawn ahead
+        self._nobody = np.zeros((num_envs, len(self.team.agents)), bool)
+        self._nobody.flags.writeable = False
         self._shifts = [
             group.senses.observation.starts if group.senses.observation.starts.any() else None
             for group in self.team.groups
@@ -48,24 +50,27 @@ class GameSimulator:
 
     def step(self, actions: Sequence[Planes]) -> Move:
         agents = len(self.team.agents)
-        joint = np.empty((self.num_envs, agents), np.int64)
-        for group, (symbols,) in zip(self.team.groups, actions):
-            joint[:, group.columns] = symbols[..., 0]
+        if len(actions) == 1:
+            joint = actions[0][0][..., 0].astype(np.int64, order="C", copy=False)
+        else:
+            joint = np.empty((self.num_envs, agents), np.int64)
+            for group, (symbols,) in zip(self.team.groups, actions):
+                joint[:, group.columns] = symbols[..., 0]
         state, observations, rewards, terminated = self.game.step(self.state, joint, self.rng)
         sights = self._sights(observations)
         self.steps += 1
         truncated = self.steps == (self.game.horizon or 0)
         (ended,) = (terminated | truncated).nonzero()
         restart = None
+        flags: list[Any] = [self._nobody, self._nobody]
         if len(ended):
             state = state.copy(order="K")  # a game may hand back the array that it was given
             state[ended], first = self._starts(len(ended))
             self.steps[ended] = 0
             restart = Start(self._sights(first), None, None)
+            flags = [x.repeat(agents).reshape(joint.shape) for x in (terminated, truncated)]
         self.state = state
-        terminated = terminated.repeat(agents).reshape(joint.shape)
-        truncated = truncated.repeat(agents).reshape(joint.shape)
-        return Move(sights, rewards, None, terminated, truncated, None, None, ended, restart)
+        return Move(sights, rewards, None, flags[0], flags[1], None, None, ended, restart)
 
     def _starts(self, count: int) -> list[np.ndarray]:
         if not self.spare or len(self.spare[0]) < count:

@@ -11,10 +11,10 @@ from gymnasium import spaces
 
 from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.group import GroupState
+from fsc_wrappers.memory.nests import map_arrays
 from fsc_wrappers.memory.senses import MASK
 from fsc_wrappers.memory.team import TeamState
 from fsc_wrappers.vector.copies import Copies
-from fsc_wrappers.vector.nests import map_arrays
 
 ByAgent = dict[Any, Any]
 

@@ -9,9 +9,9 @@ from gymnasium import spaces
 
 from fsc_wrappers.memory.codec import Codec, Planes
 from fsc_wrappers.memory.group import GroupState
+from fsc_wrappers.memory.nests import map_arrays
 from fsc_wrappers.memory.senses import MASK
 from fsc_wrappers.memory.team import Team, TeamState
-from fsc_wrappers.vector.nests import map_arrays
 
 
 class Rows:
@@ -43,6 +43,8 @@ class Rows:
             raise ValueError(f"expected an action for each of {rows} rows, got {len(actions)}")
         (plane,) = self._actions.read(actions, agents)
         plane = plane.reshape(copies, len(agents), -1)
+        if len(self._team.groups) == 1:
+            return [(plane,)]
         return [(plane[:, group.columns],) for group in self._team.groups]
 
     def observe(self, state: TeamState, copies: np.ndarray | None = None) -> Any:
@@ -52,6 +54,8 @@ class Rows:
             if copies is not None:
                 own = GroupState(*[tuple([x.take(copies, axis=0) for x in part]) for part in own])
             batches.append(group.observe(own))
+        if type(batches[0]) is np.ndarray:
+            return self.join(*batches)
         return map_arrays(self.join, *batches)
 
     def join(self, *by_group: np.ndarray) -> np.ndarray:

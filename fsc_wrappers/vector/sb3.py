@@ -12,10 +12,10 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
+from fsc_wrappers.memory.nests import map_arrays
 from fsc_wrappers.vector import attributes
 from fsc_wrappers.vector.copies import Copies, Step
 from fsc_wrappers.vector.game_simulator import GameSimulator
-from fsc_wrappers.vector.nests import map_arrays
 from fsc_wrappers.vector.rows import Rows
 
 _OWN = ("observation_space", "action_space", "render_mode")
@@ -40,7 +40,7 @@ class SB3Memory(VecEnv):
         self._actions: Any = None
         self._began = time.time()
         super().__init__(copies.num_envs * self._size, rows.observation_space, rows.action_space)
-        self._returns = np.zeros(self.num_envs)
+        self._returns = np.zeros(self.num_envs)  # needed only where agents end at different times
         self._lengths = np.zeros(self.num_envs, np.int64)
         self._asks_for_masks = self._size == 1 and self._has("action_masks")
 
@@ -64,13 +64,14 @@ class SB3Memory(VecEnv):
         step = self.copies.step(self._actions)
         observations = self._observe()
         rewards = (step.rewards if step.acted is None else step.rewards * step.acted).ravel()
-        self._returns += rewards
-        self._lengths += 1 if step.acted is None else step.acted.ravel()
+        if self._padding is not None:
+            self._returns += rewards
+            self._lengths += 1 if step.acted is None else step.acted.ravel()
         infos = self._by_row(step.infos)
-        dones = np.zeros(step.rewards.shape, bool)
+        dones = np.zeros(self.num_envs, bool)
         if len(step.ended) or self._padding is not None:
-            self._end_episodes(step, dones, infos)
-        return observations, rewards.astype(np.float32), dones.ravel(), infos
+            self._end_episodes(step, dones.reshape(-1, self._size), infos)
+        return observations, rewards.astype(np.float32), dones, infos
 
     def _observe(self) -> Any:
         observations = self._rows.observe(self.copies.state)
@@ -90,32 +91,44 @@ class SB3Memory(VecEnv):
         """Set `dones`, and add to the infos of those rows what SB3 reads at an episode's end."""
         copies, size = step.ended, self._size
         dones[copies] = True
-        real = dones
-        if self._padding is not None:
-            acted, playing = (True if x is None else x for x in (step.acted, self.copies.playing))
-            dones |= ~np.logical_and(acted, playing)
-            real = dones & acted
-            for row in np.flatnonzero(dones & ~real).tolist():
-                infos[row] = {"terminal_observation": map_arrays(np.copy, self._padding)}
-            (copies,) = real.any(axis=1).nonzero()
-            if not len(copies):
-                return
+        if self._padding is None:
+            (rows,) = dones.ravel().nonzero()
+            places: Any = slice(None)
+            returns, lengths = step.returns.ravel(), step.lengths.repeat(size)
+        else:
+            real = self._pad_episodes(step, dones, infos)
+            copies, rows = np.flatnonzero(real.any(axis=1)), np.flatnonzero(real)
+            places, returns, lengths = (
+                real[copies].ravel(),
+                self._returns[rows],
+                self._lengths[rows],
+            )
+            self._returns[rows], self._lengths[rows] = 0.0, 0
+        if not len(rows):
+            return
         finals = self._rows.observe(step.reached, None if len(copies) == len(dones) else copies)
-        (rows,), (places,) = real.ravel().nonzero(), real[copies].ravel().nonzero()
-        is_cut = (step.truncated > step.terminated).ravel()
-        columns = (rows, places, is_cut[rows], self._returns[rows], self._lengths[rows])
-        self._returns[rows], self._lengths[rows] = 0.0, 0
+        finals = map_arrays(itemgetter(places), finals)
+        if not isinstance(finals, np.ndarray):
+            finals = [map_arrays(itemgetter(place), finals) for place in range(len(rows))]
+        columns = (rows, (step.truncated > step.terminated).take(rows), returns, lengths)
         seconds = round(time.time() - self._began, 6)
-        is_array = isinstance(finals, np.ndarray)
-        for row, place, cut, total, length in zip(*[x.tolist() for x in columns]):
+        for row, cut, total, length, final in zip(*[x.tolist() for x in columns], finals):
             info = infos[row]
-            final = finals[place] if is_array else map_arrays(itemgetter(place), finals)
             info["terminal_observation"], info["TimeLimit.truncated"] = final, cut
             info["episode"] = {"r": total, "l": length, "t": seconds}
         if self.copies.infos is not None:
             for copy in step.ended.tolist():
                 fresh = self._by_row(self.copies.infos[copy : copy + 1])
                 self.reset_infos[copy * size : (copy + 1) * size] = fresh
+
+    def _pad_episodes(self, step: Step, dones: np.ndarray, infos: list[Any]) -> np.ndarray:
+        """End the rows of agents that left or were absent, and return which ends are real."""
+        acted, playing = (True if x is None else x for x in (step.acted, self.copies.playing))
+        dones |= ~np.logical_and(acted, playing)
+        real: np.ndarray = dones & acted
+        for row in np.flatnonzero(dones & ~real).tolist():
+            infos[row] = {"terminal_observation": map_arrays(np.copy, self._padding)}
+        return real
 
     def _by_row(self, infos: list[dict[Any, Any]] | None) -> list[dict[str, Any]]:
         if infos is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from fsc_wrappers.memory.options import Options
@@ -38,6 +38,11 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
         inner = getattr(env, "__dict__", {})
         env = inner.get("env", inner.get("aec_env"))
+
+
+def inside(env: Any, kinds: Sequence[type]) -> Any:
+    """The outermost layer that is not exactly one of `kinds`."""
+    return next(layer for layer in layers(env) if type(layer) not in kinds)
 
 
 def still_playing(

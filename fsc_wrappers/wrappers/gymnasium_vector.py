@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from typing import Any
 
 import gymnasium
@@ -11,6 +12,7 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.group import GroupState
+from fsc_wrappers.memory.nests import map_arrays
 from fsc_wrappers.memory.options import Options
 from fsc_wrappers.memory.records import gather, spread
 from fsc_wrappers.memory.team import Team, TeamState
@@ -18,6 +20,7 @@ from fsc_wrappers.wrappers.common import NOT_RUNNING, SOLE_AGENT
 from fsc_wrappers.wrappers.gymnasium_env import SoleAgent
 
 _FINAL_KEYS = ("final_obs", "final_observation", "terminal_observation")
+_SOLE_COLUMN = itemgetter((slice(None), 0))
 
 
 class GymVectorMemory(VectorWrapper, SoleAgent):
@@ -66,12 +69,12 @@ class GymVectorMemory(VectorWrapper, SoleAgent):
         if not self._state.groups or (self._mode is AutoresetMode.DISABLED and self._ended.any()):
             raise gymnasium.error.ResetNeeded(NOT_RUNNING)
         restarting = self._ended
-        is_restarting = restarting.any()
+        is_restarting = np.count_nonzero(restarting)
         move = self._read_actions(actions, restarting)
         observations, rewards, terminations, truncations, infos = self.env.step(actions)
         ended = np.logical_or(terminations, truncations)
         reached = sight = self._read(observations)
-        has_finals = ended.any() and self._has_finals(infos, ended)
+        has_finals = np.count_nonzero(ended) and self._has_finals(infos, ended)
         if has_finals:
             finals = self._group.senses.read(list(infos["final_obs"][ended]), [SOLE_AGENT])
             reached = spread(_with_agent_axis(finals), ended, sight)
@@ -141,11 +144,11 @@ class GymVectorMemory(VectorWrapper, SoleAgent):
         return finals
 
     def _observe(self, state: TeamState) -> Any:
-        return self._group.observe(_without_agent_axis(state, slice(None)))
+        return map_arrays(_SOLE_COLUMN, self._group.observe(state.groups[0]))
 
 
 def _with_agent_axis(planes: Planes) -> Planes:
-    return tuple(plane[:, None] for plane in planes)
+    return tuple([plane[:, None] for plane in planes])
 
 
 def _without_agent_axis(state: TeamState, rows: Any) -> GroupState:

@@ -38,7 +38,7 @@ class ParallelMemory(BaseParallelWrapper[Any, Any, Any]):
         self._needs_rewards = team.options.remember_rewards or team.options.reward != "individual"
         self._episode = episode_for(team)
         self._everyone = team.agents
-        self._is_one_group = len(team.groups) == 1
+        self._is_one_group = len(team.groups) == 1  # so the results come in the agents' order
         self._playing: list[Any] = []  # the very list `_everyone` while they all are
 
     @property

@@ -26,6 +26,16 @@ def moves(window):
     return [record and record["observation"] for record in window]
 
 
+@pytest.mark.parametrize("encoding", ["flat", "dict"])
+def test_remembering_rewards_changes_nothing_else(encoding):
+    options = {"encoding": encoding, "share": "both", "delay": 2, "clock": 2, "peeks": True}
+    with_rewards = play("aabcbacc", remember_rewards=True, **options)
+    for _, state, _ in with_rewards:
+        for record in filter(None, state["local"]):
+            del record["reward"]
+    assert with_rewards == play("aabcbacc", **options)
+
+
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_extra_reads_change_nothing(encoding):
     options = {"encoding": encoding, "share": "both", "clock": 2}

@@ -106,6 +106,11 @@ def test_games_are_in_pettingzoos_registry(game):
     assert isinstance(pettingzoo.make("aec", f"fsc/{game}-v0"), pettingzoo.AECEnv)
 
 
+def test_every_public_name_exists():
+    assert all(getattr(fsc, name) and name in dir(fsc) for name in fsc.__all__)
+    assert not hasattr(fsc, "nothing")
+
+
 def test_importing_the_package_loads_no_optional_library():
     code = "import sys, fsc_wrappers; print(*sys.modules)"
     loaded = subprocess.run(
