@@ -70,8 +70,13 @@ def sb3_outside():
         ours = fsc.make_sb3(f"posggym:{name}", 16, reward="sum", **settings)
         stacks = {"ours": ours, "supersuit": environment_stack(game, 16)}
         race("sb3_outside", name, 16, {name: rows_player(x) for name, x in stacks.items()})
-    stacks = {"ours": fsc.make_sb3(simple_spread_v4.parallel_env, 8), "supersuit": spread_stack(8)}
-    race("sb3_outside", "simple_spread_v4", 8, {name: rows_player(x) for name, x in stacks.items()})
+    stacks = {
+        "ours": fsc.make_sb3(simple_spread_v4.parallel_env, 16),
+        "supersuit": spread_stack(16),
+    }
+    race(
+        "sb3_outside", "simple_spread_v4", 16, {name: rows_player(x) for name, x in stacks.items()}
+    )
 
 
 def workers():

@@ -77,7 +77,8 @@ class Flat:
     def each(self, batch: Any) -> Any:
         return batch
 
-    def piece(self, leaf: Leaf, values: np.ndarray) -> np.ndarray:
+    @staticmethod
+    def piece(leaf: Leaf, values: np.ndarray) -> np.ndarray:
         if leaf.is_symbolic:
             values = one_hot(values, leaf.high - leaf.low + 1)
         return values.astype(np.float32, order="C")

@@ -97,7 +97,8 @@ class Index:
     def each(self, batch: Any) -> Any:
         return batch
 
-    def piece(self, leaf: Leaf, values: np.ndarray) -> np.ndarray:
+    @staticmethod
+    def piece(leaf: Leaf, values: np.ndarray) -> np.ndarray:
         """Each value is followed by whether it is filled, so that one product gives the index."""
         return np.stack([values, values != EMPTY], axis=-1).astype(np.int64, order="C")
 

@@ -91,7 +91,8 @@ class Named:
                 value[key] = np.asarray(value[key])
         return values
 
-    def piece(self, leaf: Leaf, values: np.ndarray) -> np.ndarray:
+    @staticmethod
+    def piece(leaf: Leaf, values: np.ndarray) -> np.ndarray:
         return values % (leaf.high - leaf.low + 2) if leaf.is_symbolic else values
 
     def stretches(self, labels: Planes) -> list[Stretch]:

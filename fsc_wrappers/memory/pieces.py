@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from operator import getitem
+from functools import lru_cache
+from operator import getitem, itemgetter
 from typing import Any
 
 import numpy as np
@@ -50,15 +51,19 @@ class _Symbols(Cutter):
 
     def __init__(self, codec: Codec, encoding: Encoding, agents: Sequence[Hashable]) -> None:
         super().__init__(codec, encoding, agents)
-        self._tables = []
-        for leaf in codec.leaves:
-            values = np.arange(leaf.low[0], leaf.high[0] + 1)
-            rows = encoding.piece(leaf, values[:, None] - leaf.low)
-            self._tables.append({x: row.tobytes() for x, row in zip(values.tolist(), rows)})
+        kind: Any = type(encoding)
+        self._tables = [_table(kind, int(leaf.low[0]), int(leaf.high[0])) for leaf in codec.leaves]
         self._table = self._tables[0] if isinstance(codec.space, spaces.Discrete) else None
+        self._everyones = itemgetter(*agents) if self._table and len(agents) > 2 else None
 
     def cut(self, values: Mapping[Any, Any], pieces: list[Any]) -> None:
         table = self._table
+        if self._everyones is not None:
+            try:
+                pieces += itemgetter(*self._everyones(values))(table)  # type: ignore[arg-type]
+                return
+            except (KeyError, TypeError):
+                pass
         for agent in self._agents:
             try:
                 if table is not None:
@@ -71,6 +76,13 @@ class _Symbols(Cutter):
             except (KeyError, TypeError):
                 pass
             pieces += self._checked(values, agent)
+
+
+@lru_cache(maxsize=64)  # so that many groups share one
+def _table(encoding: Any, low: int, high: int) -> dict[int, bytes]:
+    leaf = Leaf((), spaces.Discrete(high - low + 1, start=low))
+    rows = encoding.piece(leaf, np.arange(high - low + 1)[:, None])
+    return {value: row.tobytes() for value, row in enumerate(rows, start=low)}
 
 
 class _Numbers(Cutter):
@@ -88,7 +100,11 @@ class _Numbers(Cutter):
         is_kept, array = self._is_kept, np.ndarray
         for agent in self._agents:
             value = values.get(agent)
-            if type(value) is not array or value.shape != shape or value.dtype != dtype:
+            if (
+                type(value) is not array
+                or value.shape != shape
+                or (value.dtype is not dtype and value.dtype != dtype)
+            ):
                 pieces += self._checked(values, agent)
             elif is_kept:
                 pieces.append(value.tobytes())

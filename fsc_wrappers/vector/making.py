@@ -17,6 +17,7 @@ from fsc_wrappers.vector.copies import make_copies
 from fsc_wrappers.vector.gymnasium_workers import WorkerVectorEnv
 from fsc_wrappers.vector.parallel_vector import ParallelVectorMemory
 from fsc_wrappers.vector.simulator import build_copies, starting_with
+from fsc_wrappers.wrappers.adapters import as_parallel
 from fsc_wrappers.wrappers.gymnasium_vector import GymVectorMemory
 
 
@@ -47,7 +48,7 @@ def make_vec(
         source, settings = partial(make_env, source, **rest), options
         first = source()
         if workers:
-            first.close()
+            as_parallel(first).close()
         else:
             source = starting_with(first, source)
         if isinstance(first, gymnasium.Env):

@@ -75,6 +75,9 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self.env.reset(seed=seed, options=options)
+        self._begin()
+
+    def _begin(self) -> None:
         self._rounds.begin()
         self._has_begun = True
         self._sights, self._moved, self._waiting = {}, set(), set(self.env.agents)
@@ -108,7 +111,11 @@ class AECMemory(BaseWrapper[Any, Any, Any]):
         if moves:
             self._move(agent, action)
         else:
+            was_last = len(table.agents) == 1
             self.env.step(action)
+            if was_last and table.agents:  # a wrapper inside has begun the next episode
+                self._begin()
+                return
         self._waiting.discard(agent)
         self._sights = {}
         if self._keeps_accounts:

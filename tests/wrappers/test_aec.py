@@ -1,6 +1,7 @@
 """Turns that do not go round in a cycle."""
 
 import pytest
+from pettingzoo.utils.wrappers import BaseWrapper
 
 import fsc_wrappers as fsc
 from support.drivers import ENCODINGS
@@ -86,3 +87,22 @@ def test_a_move_is_remembered_with_all_that_was_earned_until_the_next(reward, sh
     assert [earned for _, _, earned in seen] == shown
     for _, state, earned in seen:
         assert state["local"][0] is None or state["local"][0]["reward"] == earned
+
+
+class Endless(BaseWrapper):
+    def step(self, action):
+        self.env.step(action)
+        if not self.env.agents:
+            self.env.reset()
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_reset_inside_step_starts_a_fresh_history(encoding):
+    env = fsc.wrap(Endless(Turns("aab")), encoding=encoding, delay=2, clock=4)
+    env.reset()
+    seen = []
+    for _ in env.agent_iter(10):
+        observation, _, terminated, _, _ = env.last()
+        seen.append(plain(observation))
+        env.step(None if terminated else 1)
+    assert seen[5:] == seen[:5]
