@@ -10,11 +10,12 @@ from gymnasium import spaces
 
 from fsc_wrappers.games.base import BatchedGame, Outcome
 from fsc_wrappers.games.finite import FiniteGame, check_discount, check_probability
-from fsc_wrappers.games.tables import MAX_ENTRIES, Tables, TooLarge
+from fsc_wrappers.games.tables import Tables, TooLarge
 from fsc_wrappers.memory.options import check_count
 
 MAX_AGENTS = 1_000_000
 MAX_ROADS = 1_000
+MAX_OUTCOMES = 5_000_000  # as tables; the exact solver could hold no more
 
 
 class Congestion(BatchedGame):
@@ -76,11 +77,11 @@ class Congestion(BatchedGame):
     def tabulate(self) -> FiniteGame:
         """The same game as tables, with its potential. They grow as roads ** (2 * num_agents)."""
         roads, agents = self.roads, self.num_agents
-        most = int(math.log(MAX_ENTRIES, roads) / 2) - 1
+        most = int(math.log(MAX_OUTCOMES, roads) / 2) - 1
         if agents > most:
             raise TooLarge(
                 f"congestion with {agents:,} agents is too large for tables: it has "
-                f"{roads}^{2 * agents + 2} outcomes, and {MAX_ENTRIES:,} fit, which is up to "
+                f"{roads}^{2 * agents + 2} outcomes, and {MAX_OUTCOMES:,} fit, which is up to "
                 f"{most} agents on {roads} roads"
             )
         joint = (roads,) * agents

@@ -177,8 +177,18 @@ def test_the_terms_of_the_theorem_fit_together():
     assert "50 policies" in result.scope
 
 
-def test_the_theorem_needs_a_discount_and_a_potential():
+def test_the_theorem_needs_a_discount_a_potential_and_a_small_chain():
     with pytest.raises(ValueError, match="needs a discount below 1"):
         fsc_baselines.theorem("matiger")
+    with pytest.raises(ValueError, match=r"joint states.*would fit: window 1"):
+        fsc_baselines.theorem("matiger", discount=0.9)
     with pytest.raises(ValueError, match="needs a potential"):
         fsc_baselines.theorem(random_game(0, common=False), discount=0.9)
+
+
+def test_with_too_many_joint_actions_to_look_ahead_the_bound_is_still_given():
+    crowd = {"env_kwargs": {"num_agents": 9}, "cpu_seconds": 60}
+    result = fsc_baselines.upper_bound("congestion", **crowd)
+    seeing = max(k * (1 - (k - 1) / 9) - (9 - k) * (8 - k) / 9 for k in range(10)) / 9 / 0.1
+    assert 0.9 * seeing < result.upper_bound <= seeing + 1e-9  # the value with the state in view
+    assert not result.is_exact

@@ -230,7 +230,7 @@ def test_ctrl_c_saves_the_best_policy(settings):
         ("dectiger --discount 1.5", "between 0 and 1"),
         ("dectiger --horizon 0", "horizon must be at least 1"),
         ("dectiger --window -1", "window must be at least 0"),
-        ('congestion --env-kwargs {"num_agents":1000}', "up to 11 agents"),
+        ('congestion --env-kwargs {"num_agents":1000}', "up to 10 agents"),
         ("missing.dpomdp", "No such file"),
     ],
 )

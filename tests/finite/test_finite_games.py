@@ -107,5 +107,5 @@ def test_congestion_samples_with_a_thousand_agents():
     env = fsc.make("congestion", num_agents=1000, pool="mean")
     observations, _ = env.reset(seed=0)
     assert len(env.step(dict.fromkeys(observations, 0))[1]) == 1000
-    with pytest.raises(ValueError, match="up to 11 agents"):
+    with pytest.raises(ValueError, match="up to 10 agents"):
         game.tabulate()

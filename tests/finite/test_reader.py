@@ -200,6 +200,7 @@ def test_wildcards_that_would_fill_the_memory_are_refused():
         ("a.pomdp.gz", gzip.compress(CORRIDOR.encode())[:-20], "not a sound gzip file"),
         ("a.pomdp.gz", CORRIDOR.encode(), "not a sound gzip file"),
         ("a.pomdp", CORRIDOR.encode("utf-16"), "a.pomdp, line 1: .*UTF-8"),
+        ("a.dpomdp", DOORS.partition("\n")[2].encode(), "line 1: the header 'agents:' is missing"),
         ("a.pomdp", b"", "line 1: the header 'states:' is missing"),
     ],
 )

@@ -24,6 +24,8 @@ class Command(Output, ProblemFlags):
 
     def run(self) -> Report:
         result = fsc_baselines.upper_bound(**{k: x for k, x in vars(self).items() if k != "json"})
-        kind = "the optimum under that sharing" if result.is_exact else "above that optimum, maybe"
+        kind = "is" if result.is_exact else "may lie above"
         lines = [f"{result.env}, {result.criterion}", *bound_lines(result.upper_bound)]
-        return Report(as_json(result), "\n".join([*lines, f"this is {kind}"]))
+        return Report(
+            as_json(result), "\n".join([*lines, f"this {kind} the optimum under that sharing"])
+        )

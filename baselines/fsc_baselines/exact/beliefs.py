@@ -19,10 +19,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fsc_baselines.exact.graph import check_fits
 from fsc_baselines.exact.numbering import Numbering
 from fsc_wrappers.games.tables import entries_of
 
-_BATCH = 400_000  # successors listed at a time
+_BATCH = 1_200_000  # action values of successors, listed at a time
 _MOST_NUMBERS = 20_000_000  # kept in the graph
 _COARSER = ((0.1, 1e-4), (0.01, 1e-6))  # (grain, floor): these see deeper in the same time
 _NEGLIGIBLE = 1e-10  # a discounted chance of reaching a belief
@@ -86,7 +87,7 @@ def filter_beliefs(
 
 
 class Model(ABC):
-    """A problem with a hidden state. Whatever is done in state `start` begins the episode."""
+    """A problem with a hidden state. Action 0 in state `start` begins the episode."""
 
     actions: int
     start: int
@@ -157,20 +158,23 @@ class BeliefGraph:
             if self.is_exact or is_over() or self._numbers > _MOST_NUMBERS:
                 break
             model = self._model
-            sizes = np.diff(self._beliefs.offsets)[order] * model.actions * model.branching
-            if sizes[0] > _MOST_NUMBERS / 4:
+            sizes = np.diff(self._beliefs.offsets)[order] * model.actions**2 * model.branching
+            if sizes[0] > _MOST_NUMBERS:
                 break
             self._expand(order[: 1 + sizes[1:].cumsum().searchsorted(_BATCH)])
         return bound
 
     def _expand(self, nodes: np.ndarray) -> None:
         model, beliefs = self._model, self._beliefs.pick(nodes)
-        move, signal, children = filter_beliefs(beliefs, model.actions, model.follow)
-        steps = (self._steps[nodes] + 1)[move // model.actions] * (model.horizon is not None)
+        actions, discount = (model.actions, model.discount) if nodes[0] else (1, 1.0)
+        move, signal, children = filter_beliefs(beliefs, actions, model.follow)
+        if not nodes[0]:
+            check_fits("first action values", len(children.state) * model.actions, _MOST_NUMBERS)
+        steps = (self._steps[nodes] + 1)[move // actions] * (model.horizon is not None)
         revealed = self._reveal(children, steps)
         child, share = self._merge(children, steps)
-        rewards = beliefs.sums(model.rewards[beliefs.state] * beliefs.weight[:, None]).ravel()
-        discount = model.discount if nodes[0] else 1.0
+        paid = model.rewards[beliefs.state, :actions]
+        rewards = beliefs.sums(paid * beliefs.weight[:, None]).ravel()
         values, chosen = np.full_like(revealed, np.nan), np.zeros(len(move), np.int64)
         self._batches.append(
             _Batch(nodes, rewards, discount, move, signal, child, share, revealed, values, chosen)

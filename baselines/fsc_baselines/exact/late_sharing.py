@@ -92,7 +92,7 @@ class _LateSharing(Model):
 
     def follow(self, states: np.ndarray, actions: np.ndarray) -> Successors:
         tables = self._tables
-        rows = np.minimum(states * self.actions + actions, tables.start_row)
+        rows = states * self.actions + actions
         move, entry = entries_of(rows, tables.offsets, limit=None)
         return Successors(
             move, self._signal[entry], tables.next_state[entry], tables.probability[entry]

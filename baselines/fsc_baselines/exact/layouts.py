@@ -20,6 +20,7 @@ from fsc_baselines.exact.graph import MAX_LINKS, Graph, check_fits
 from fsc_baselines.exact.numbering import Numbering
 
 MAX_TABLE = 20_000_000  # entries of all the agents' policy tables
+MAX_LISTED = 1_000_000  # joint states, where the caller needs each one listed
 MAX_PRODUCTS = 4_000_000_000  # multiply-adds in one step
 
 
@@ -47,6 +48,7 @@ class Layout:
     to_results: Links
     to_nodes: Links
     information: np.ndarray  # (nodes, agents); if deferred, that of observation 0
+    is_deferred: bool
 
     @property
     def cost(self) -> float:
@@ -68,6 +70,8 @@ def choose_layout(graph: Graph, deferred: bool | None = None) -> bool:
     live = graph.result_arrival[graph.result_arrival >= 0]
     outcomes = int(np.diff(graph.arrival_offsets)[live].sum())
     joint_states = int(np.bincount(graph.memory_carried)[graph.situation_carried].sum())
+    if deferred is False:
+        check_fits("joint states", min(outcomes, joint_states), MAX_LISTED)
     sizes = {
         False: (min(outcomes, joint_states), len(graph.after), choices, outcomes),
         True: (
@@ -114,6 +118,7 @@ def _observed(graph: Graph) -> Layout:
         _links(np.arange(cells), cells, graph.after.ravel(), np.ones(cells)),
         _links(live[owner], len(graph.result_row), rank[nodes], chances),
         information,
+        is_deferred=False,
     )
 
 
@@ -144,6 +149,7 @@ def _deferred(graph: Graph) -> Layout:
         _links(cells, blocks * size, targets, graph.outcome_probability.repeat(len(chosen))),
         _links(live, len(graph.result_row), rank, np.ones(len(live))),
         information,
+        is_deferred=True,
     )
 
 

@@ -31,6 +31,7 @@ _PERIODS = range(1, 7)
 _LONGEST_CLOCK = 64  # a horizon up to this gets a clock that never wraps round
 _MOST_NODES = 16
 _LONGEST_WINDOW = 8
+_SHORT_WINDOW = 2
 _DEAREST_STEP = 0.5  # seconds, for a memory that the search adds by itself
 _DEAREST_SWEEP = 0.05  # with no horizon, where one exact value takes hundreds of sweeps
 
@@ -54,6 +55,8 @@ class Search:
         rng: np.random.Generator,
         seconds_left: Callable[[], float],
     ) -> None:
+        if is_free and len(problem.game.possible_agents) == 1:
+            options = replace(options, share="none")
         self._problem = problem
         self._options = options
         self._rng = rng
@@ -91,10 +94,11 @@ class Search:
         """Make one run, unless the time is up."""
         if self._is_cut_short or self._seconds_left() <= 0:
             return False
+        if self._widen():
+            return True
+        activities = {"explore": self._explore, "restart": self._restart, "kick": self._kick}
         for activity in sorted(_SHARES, key=lambda name: self._spent[name] / _SHARES[name]):
-            if work := {"explore": self._explore, "restart": self._restart, "kick": self._kick}[
-                activity
-            ]():
+            if work := activities[activity]():
                 self._spent[activity] += work
                 break
         return True
@@ -114,12 +118,11 @@ class Search:
         periods = [period for period in _PERIODS if period < (horizon or math.inf)]
         if horizon is not None and horizon <= _LONGEST_CLOCK:
             periods = [horizon, *periods[:1]]
-        shares = self._options.share != "none" and len(self._problem.game.possible_agents) > 1
         for period in periods:
             cost = first.cost * (period if horizon is None else 1)
             self._waiting[Shape(True, 1, period)] = (cost, first)
             # Without sharing, controllers can do whatever a window with a clock can.
-            if shares or period in (1, horizon):
+            if self._options.share != "none" or period in (1, horizon):
                 self._waiting[Shape(False, int(period == 1), period)] = (cost, first)
 
     def _build(self, shape: Shape) -> Arm | None:
@@ -132,13 +135,22 @@ class Search:
                 else:
                     clock = shape.period if shape.period > 1 else None
                     options = replace(self._options, window=shape.size, clock=clock)
-                    arm = FixedArm(
-                        problem, options, Chain(problem.graph(options), problem.discount)
-                    )
+                    chain = Chain(problem.graph(options), problem.discount)
+                    arm = FixedArm(problem, options, chain)
             except TooLarge:
                 pass
             self._built[shape] = arm if arm and arm.cost <= self._dearest else None
         return self._built[shape]
+
+    def _widen(self) -> float:
+        """Try the short windows of messages early, even if dear: no controller can match them."""
+        dearest = min(sum(self._spent.values()) / 2, self._seconds_left() / 20, 2 * self._dearest)
+        for shape, (cost, _) in self._waiting.items():
+            is_short = not shape.is_learned and shape.size <= _SHORT_WINDOW
+            is_plain = shape.period in (1, self._problem.horizon)
+            if self._options.share != "none" and is_short and is_plain and cost <= dearest:
+                return self._open(shape)
+        return 0.0
 
     def _explore(self) -> float:
         """Run on the new memory that promises most for its cost, once that is in proportion."""
@@ -148,7 +160,12 @@ class Search:
         ready = [shape for shape, (cost, _) in self._waiting.items() if cost <= dearest]
         if not ready:
             return 0.0
-        shape = min(ready, key=lambda s: self._waiting[s][0] * ranks[self._waiting[s][1]] ** 2)
+        return self._open(
+            min(ready, key=lambda s: self._waiting[s][0] * ranks[self._waiting[s][1]] ** 2)
+        )
+
+    def _open(self, shape: Shape) -> float:
+        """Make the first run on a waiting memory, and let the next size up wait in its place."""
         cost, _ = self._waiting.pop(shape)
         arm = self._build(shape)
         if arm is None:
@@ -158,7 +175,7 @@ class Search:
             tables = self._problem.game.tables
             growth = ((shape.size + 1) / max(shape.size, 1)) ** (len(tables.action_counts) + 0.5)
             if not shape.is_learned:
-                growth = tables.joint_actions * np.diff(tables.offsets).mean() / 2
+                growth = tables.joint_actions * np.diff(tables.offsets).mean() / 4
             self._waiting[shape._replace(size=shape.size + 1)] = (arm.cost * max(growth, 1), arm)
         return self._fresh(arm)
 
@@ -180,11 +197,13 @@ class Search:
         rng = self._rng
         schedule, noise = Schedule(iterations=30, step=0.5), 0.0
         if arm.runs or isinstance(arm, ControllerArm):
+            # A deferred layout is hopeful about the observations as well, which seldom pays.
+            hope = 0.4 if arm.chain.layout.is_deferred else 0.8
             noise = _between(rng, 0.2, 3)
             schedule = Schedule(
                 iterations=int(_between(rng, 50, 200)),
                 step=_between(rng, 0.2, 0.6),
-                optimism=_between(rng, 2, 40) * (rng.random() < 0.8),
+                optimism=_between(rng, 2, 40) * (rng.random() < hope),
                 entropy=_between(rng, 0.02, 0.2) * (rng.random() < 0.3),
             )
         logits = [noise * rng.standard_normal(shape) for shape in arm.chain.graph.shapes]

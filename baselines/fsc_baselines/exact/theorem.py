@@ -216,7 +216,8 @@ def _agent_distance(
         beliefs = beliefs.normalised()
         overlap = beliefs.sums(np.minimum(beliefs.weight, given_state[beliefs.state]))
         largest = max(largest, 1 - float(overlap.min()))
-        if step == depth or len(beliefs.state) * branching > _MOST_SUCCESSORS:
+        most = _MOST_SUCCESSORS * (1 if step else 20)  # with no step at all, d_b would say nothing
+        if step == depth or len(beliefs.state) * branching > most:
             break
         *_, beliefs = filter_beliefs(beliefs, actions, follow)
     return (largest if largest > 1e-9 else 0.0), step

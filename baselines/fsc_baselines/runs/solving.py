@@ -165,8 +165,11 @@ def upper_bound(
     environment = Environment(env, env_kwargs or {})
     problem = _problem(environment, horizon, discount)
     options = Options(reward=reward, remember_rewards=remember_rewards)
-    with threadpool_limits(1):
-        bound = late_sharing_bound(problem, options, cpu_seconds=cpu_seconds)
+    try:
+        with threadpool_limits(1):
+            bound = late_sharing_bound(problem, options, cpu_seconds=cpu_seconds)
+    except TooLarge as error:
+        raise TooLarge(f"{environment.name} is too large to bound: {error}") from None
     return BoundResult(environment.name, problem.summary(), *bound)
 
 

@@ -35,21 +35,28 @@ def read_problem(path: str | os.PathLike[str], *, horizon: int | None = None) ->
         raise ValueError(f"{path} is too large: up to {MAX_CHARACTERS:,} characters fit")
     name = re.sub(r"(\.d?pomdp)?(\.gz)?$", "", path.name, flags=re.I)
     try:
-        return parse_problem(text, horizon=horizon, name=name)
+        is_joint = ".dpomdp" in path.name.lower()[len(name) :]
+        return parse_problem(text, horizon=horizon, name=name, needs_agents=is_joint)
     except ProblemError as error:
         raise ProblemError(error.line, error.cause, str(path)) from None
 
 
-def parse_problem(text: str, *, horizon: int | None = None, name: str = "problem") -> FiniteGame:
+def parse_problem(
+    text: str, *, horizon: int | None = None, name: str = "problem", needs_agents: bool = False
+) -> FiniteGame:
     """Read the text of a problem: a .dpomdp if it declares agents, or else a .pomdp."""
     text = clean(text)
     if "\0" in text:
         line = 1 + text.count("\n", 0, text.index("\0"))
         raise ProblemError(line, "this is not plain text; save the file as UTF-8")
     end = 1 + text.rstrip().count("\n")
+    has_agents = bool(_AGENTS.search(text))
+    statements = list(split(text, by_lines=has_agents))
+    if needs_agents and not has_agents:
+        raise ProblemError(1, "the header 'agents:' is missing")
     headers: dict[str, Statement] = {}
     rules = []
-    for statement in split(text, by_lines=bool(_AGENTS.search(text))):
+    for statement in statements:
         keyword = statement.keyword.split()[0]
         if len(keyword) == 1:
             rules.append(statement)
