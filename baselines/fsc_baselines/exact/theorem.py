@@ -80,11 +80,11 @@ def measure_theorem(
     problem: Problem,
     options: Options,
     *,
-    iterations: int = 1000,
-    step_size: float | None = None,
-    checkpoints: int = 21,
-    depth: int = 8,
-    gap_seconds: float = 0.5,
+    iterations: int,
+    step_size: float | None,
+    checkpoints: int,
+    depth: int,
+    gap_seconds: float,
 ) -> Theorem:
     """Run Algorithm 1, and bracket the gap at evenly spaced iterates, each within `gap_seconds`."""
     for name, count in {"iterations": iterations, "checkpoints": checkpoints}.items():
