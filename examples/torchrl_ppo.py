@@ -33,14 +33,14 @@ def train(window, steps, seed=0):
     loss = ClipPPOLoss(
         actor,
         critic,
-        entropy_coeff=0.07,
+        entropy_coeff=0.05,
         normalize_advantage=True,
         normalize_advantage_exclude_dims=(-2,),
     )
     flags = {name: ("agents", name) for name in ("done", "terminated")}
     loss.set_keys(reward=env.reward_key, action=env.action_key, value=VALUE, **flags)
     loss.make_value_estimator(gamma=0.9, lmbda=0.0)
-    optimiser = torch.optim.Adam(loss.parameters(), lr=1e-2)
+    optimiser = torch.optim.Adam(loss.parameters(), lr=2e-2)
     for batch in Collector(env, actor, frames_per_batch=1000, total_frames=steps):
         batch["next", *env.reward_key] *= SCALE
         with torch.no_grad():

@@ -12,7 +12,9 @@ from fsc_wrappers.memory.layout import Layout, Stretch, with_padding
 from fsc_wrappers.memory.leaves import Leaf
 from fsc_wrappers.memory.records import one_hot
 
-_SMALL = 4096  # up to this many flags, comparing them all beats setting the few that are hot
+# Setting only the hot flags costs as much as comparing this many: once, and for each symbol.
+_SETTING_COST, _SETTING_COST_EACH = 4096, 4
+_MOST_COMPARED = 2**18  # comparing takes 8 bytes of scratch space for each flag
 
 
 class Flat:
@@ -44,8 +46,8 @@ class Flat:
         if not self._symbolic:
             return np.concatenate(numbers, axis=-1, dtype=np.float32)
         symbols = np.concatenate([planes[index] for index in self._symbolic], axis=-1)
-        rows = symbols.size // len(self._offsets)
-        if rows * len(self._values) <= _SMALL:
+        count = symbols.size // len(self._offsets) * len(self._values)
+        if count <= min(_SETTING_COST + _SETTING_COST_EACH * symbols.size, _MOST_COMPARED):
             flags: np.ndarray = symbols.take(self._owners, axis=-1) == self._values
             if not numbers:
                 return flags.astype(np.float32)

@@ -51,6 +51,7 @@ class Group:
         self.shared = shared
         self.feeds: list[Feed | PooledFeed] = []
         self._options = options
+        self._spread_start: tuple[Any, list[Planes]] = None, []  # for the last batch axes asked for
         self._counters = {"clock": options.clock or 0}
         self._counters["agent"] = len(everyone) if options.agent_id and len(everyone) > 1 else 0
         self._observed = Form({"observation": senses.observation}, may_be_empty=False)
@@ -103,7 +104,9 @@ class Group:
     def initial(self, sight: Planes) -> GroupState:
         """The state at the first observation."""
         lead = sight[0].shape[:-2]
-        return GroupState(sight, *(repeat(planes, lead) for planes in self._start[1:]))
+        if self._spread_start[0] != lead:
+            self._spread_start = lead, [repeat(planes, lead) for planes in self._start[1:]]
+        return GroupState(sight, *self._spread_start[1])
 
     def restart(self, state: GroupState, rows: np.ndarray, sight: Planes) -> GroupState:
         """Begin a new episode, at `sight`, in some copies."""

@@ -22,7 +22,6 @@ from fsc_wrappers.memory.tracing import Trace
 join = bytearray().join  # gives a new, writable buffer
 _FLOAT32 = np.dtype(np.float32)
 _PIECES_PER_CALL = 12  # moving this many costs as much as one array costs NumPy
-_LARGE = 4096  # numbers in an observation, past which one buffer for a whole group is slower
 
 
 def episode_for(team: Team) -> Episode | Splicer:
@@ -85,7 +84,7 @@ class Splicer:
         self._agents = team.agents
         self._together, self._alone = [], []
         for group, stretches in zip(team.groups, trace.by_group):
-            if len(group.agents) > 2 and group.width <= _LARGE:
+            if len(group.agents) > 2:
                 self._together.append((group, stretches))
             else:
                 self._alone += [
@@ -95,10 +94,7 @@ class Splicer:
         self._shape: Any = None  # of the whole state, where that is one float32 array
         first = team.groups[0].encoding
         if len(team.groups) == 1 and isinstance(first, Flat) and not trace.has_queue:
-            if len(team.agents) == 1:
-                self._shape = first.width
-            elif first.width <= _LARGE:
-                self._shape = len(team.agents), first.width
+            self._shape = first.width if len(team.agents) == 1 else (len(team.agents), first.width)
         self._state: tuple[Any, ...] = ()
         self._steps = 0
 

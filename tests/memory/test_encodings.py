@@ -73,3 +73,15 @@ def test_an_array_is_read_by_its_values_and_not_its_memory(layout):
             "a", space, space, [layout(value)] * 2, actions=[{"a": layout(value)}]
         )
         assert Gym(script, window=1).play()[1]["a"].tolist() == [*range(6)] * 3 + [1]
+
+
+@pytest.mark.parametrize("values", [3, 40])
+def test_a_large_batch_is_encoded_like_each_of_its_rows(values):
+    space = spaces.Dict(x=spaces.Box(0, 1, (2,), seed=0), y=spaces.Discrete(values, seed=0))
+    seen = [space.sample() for _ in range(3)]
+    script = constant_script("ab", space, spaces.Discrete(2), seen, actions=[{"a": 1, "b": 0}])
+    expected = Parallel(script).play()[1]
+    group = Parallel(script).env.team.groups[0]
+    planes = group.decode(np.stack([expected["a"], expected["b"]]))
+    batch = group.encoding.encode(tuple(np.tile(plane, (10_000, 1, 1)) for plane in planes))
+    assert (batch == [expected["a"], expected["b"]]).all()
