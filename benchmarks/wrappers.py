@@ -221,14 +221,18 @@ def scaling():
         cases[f"{agents} agents, pooled"] = agents, {"pool": "mean"}
     cases |= {f"window {n}, 4 agents": (4, {"window": n}) for n in (2, 8, 64)}
     cases["automata, 4 agents"] = 4, {"local": fsc.last_seen(6), "shared": fsc.last_seen(6)}
-    for kind in ("discrete", "small vector"):
+    for api, kind in (("parallel", "discrete"), ("parallel", "small vector"), ("aec", "discrete")):
         for case, (agents, options) in cases.items():
             if kind == "discrete" or "local" not in options:
-                env = fsc.wrap(IdleTeam(agents, SIGHTS[kind]), agent_id=False, **options)
-                numbers = sum(x.size for x in env.reset()[0].values())
+                env = IdleTeam(agents, SIGHTS[kind])
+                env = fsc.wrap(
+                    parallel_to_aec(env) if api == "aec" else env, agent_id=False, **options
+                )
+                numbers = sum(space.shape[0] for space in env.observation_spaces.values())
                 spent = microseconds({"ours": stepper(env)}, 0.12)["ours"]
                 each = 1000 * spent / numbers
-                report("scaling", f"{kind}, {case}", ours_us=spent, numbers=numbers, ns_each=each)
+                label = f"{api}, {kind}, {case}"
+                report("scaling", label, ours_us=spent, numbers=numbers, ns_each=each)
 
 
 def memory():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,7 +16,6 @@ from fsc_wrappers.memory.options import Options
 from fsc_wrappers.memory.records import Form, repeat, spread
 from fsc_wrappers.memory.registers import Block, Register, Window
 from fsc_wrappers.memory.senses import MASK, Senses
-from fsc_wrappers.memory.sharing import Feed, PooledFeed
 
 
 class GroupState(NamedTuple):
@@ -49,7 +48,7 @@ class Group:
         self.senses = senses
         self.local = local
         self.shared = shared
-        self.feeds: list[Feed | PooledFeed] = []
+        self.feeds: list[Callable[[Planes], Planes]] = []
         self._options = options
         self._spread_start: tuple[Any, list[Planes]] = None, []  # for the last batch axes asked for
         self._counters = {"clock": options.clock or 0}

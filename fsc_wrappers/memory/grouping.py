@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.group import Group
 from fsc_wrappers.memory.options import Options
 from fsc_wrappers.memory.records import Form
 from fsc_wrappers.memory.registers import Input, Register, Window
 from fsc_wrappers.memory.rules import Memory
 from fsc_wrappers.memory.senses import Senses
-from fsc_wrappers.memory.sharing import Feed, Network, PooledFeed, pooled_form
+from fsc_wrappers.memory.sharing import CommonPool, Feed, Network, PooledFeed, pooled_form
 
 MAX_NUMBERS = 2**28  # in one step's observations, over all agents: 1 GiB of float32
 
@@ -99,6 +101,7 @@ class _Wiring:
         self._kind = np.array([kinds[id(sense)] for sense in senses])
         self._totals = np.bincount(self._kind)
         self._row = np.zeros(len(senses), np.int64)  # each sender's row in its kind's planes
+        self._pools: dict[tuple[int, int], CommonPool] = {}
         self._seated = [0] * len(self.forms)
         ends = np.cumsum([len(form.blank) for form in self.forms]).tolist()
         self._planes = [slice(start, end) for start, end in zip([0, *ends], ends)]
@@ -136,27 +139,33 @@ class _Wiring:
         mean = self._options.pool == "mean"
         return [Input(pooled_form(self.forms[kind], count, mean)) for kind, count in runs]
 
-    def feeds(self, members: list[int], memory: Memory | None) -> list[Feed | PooledFeed]:
+    def feeds(self, members: list[int], memory: Memory | None) -> list[Callable[[Planes], Planes]]:
         """What brings those records to a group."""
         runs = self.runs(members[0], memory)
-        if runs and not self._is_whole:
-            rows = self._row[np.stack([self._senders(member, memory) for member in members])]
-        feeds: list[Feed | PooledFeed] = []
+        if self._is_whole or not runs:
+            return [self._whole_pool(members, kind, count) for kind, count in runs]
+        rows = self._row[np.stack([self._senders(member, memory) for member in members])]
+        feeds: list[Callable[[Planes], Planes]] = []
         for kind, count in runs:
-            if self._is_whole:
-                left_out = self._totals[kind] - count
-                senders = self._row[members, None][:, :left_out]
-            else:
-                senders, rows = np.ascontiguousarray(rows[:, :count]), rows[:, count:]
+            senders, rows = np.ascontiguousarray(rows[:, :count]), rows[:, count:]
             if self._is_pooled:
-                mean = self._options.pool == "mean"
-                form, planes = self.forms[kind], self._planes[kind]
-                feeds.append(
-                    PooledFeed(form, planes, senders, count, mean=mean, whole=self._is_whole)
-                )
+                feeds.append(self._pool(kind, senders, count))
             else:
                 feeds.append(Feed(self._planes[kind], senders))
         return feeds
+
+    def _whole_pool(self, members: list[int], kind: int, count: int) -> Callable[[Planes], Planes]:
+        total = int(self._totals[kind])
+        left_out = total - count  # 1 if the listeners are of this kind and do not hear themselves
+        if (kind, count) not in self._pools:
+            senders = np.arange(total)[:, None] if left_out else np.zeros((1, 0), np.int64)
+            self._pools[kind, count] = CommonPool(self._pool(kind, senders, count))
+        return partial(self._pools[kind, count].rows, self._row[members] * left_out)
+
+    def _pool(self, kind: int, senders: np.ndarray, count: int) -> PooledFeed:
+        mean = self._options.pool == "mean"
+        form, planes = self.forms[kind], self._planes[kind]
+        return PooledFeed(form, planes, senders, count, mean=mean, whole=self._is_whole)
 
 
 def _hears_self(memory: Memory | None) -> bool:

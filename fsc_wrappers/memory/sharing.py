@@ -80,6 +80,9 @@ class PooledFeed:
         self._senders = senders
         self._mean = mean
         self._whole = whole
+        if not whole:  # only the rows that someone hears are worth reading
+            self._heard, places = np.unique(senders, return_inverse=True)
+            self._senders = places.reshape(senders.shape)
         self._dtypes = [blank.dtype for blank in pooled_form(form, count, mean).blank]
         self._sizes = [
             codec.sizes if codec.symbolic and plane == 0 else None
@@ -89,6 +92,8 @@ class PooledFeed:
 
     def __call__(self, board: Planes) -> Planes:
         sent = board[self._planes]
+        if not self._whole:
+            sent = tuple([plane.take(self._heard, axis=-2) for plane in sent])
         senders = self._sum(self._form.present(sent)[..., None], np.int64)
         pooled = []
         for plane, sizes, dtype in zip(sent, self._sizes, self._dtypes):
@@ -113,6 +118,21 @@ class PooledFeed:
         if left_out:
             return np.asarray(total - plane.take(self._senders[:, 0], axis=-2))
         return np.asarray(total.repeat(listeners, axis=-2))
+
+
+class CommonPool:
+    """Runs a `PooledFeed` once for each board, however many groups of listeners draw on it."""
+
+    def __init__(self, feed: PooledFeed) -> None:
+        self._feed = feed
+        self._last: tuple[Planes, Planes] = (), ()
+
+    def rows(self, rows: np.ndarray, board: Planes) -> Planes:
+        """The records of some of the feed's listeners."""
+        last = self._last
+        if last[0] is not board:
+            last = self._last = board, self._feed(board)
+        return tuple([plane.take(rows, axis=-2) for plane in last[1]])
 
 
 def pooled_form(form: Form, count: int, mean: bool) -> Form:

@@ -40,6 +40,25 @@ def test_pooling_sums_the_messages_that_would_have_been_kept(api, space, pool, d
                 np.testing.assert_allclose(got["observation"], getattr(rows, pool)(0), rtol=1e-6)
 
 
+@pytest.mark.parametrize("api", TEAM_APIS)
+def test_each_kind_of_message_is_pooled_apart(api):
+    seen = {"a": 1, "b": np.float32([1, 2]), "c": 3, "d": np.float32([2, 2]), "e": 3}
+    kinds = {agent: THREE if agent in "ace" else REALS for agent in seen}
+    script = Script(kinds, dict.fromkeys(seen, THREE), [seen] * 3, [dict.fromkeys(seen, 1)])
+    driver = api(script, pool="sum", window=1)
+    pools = {
+        agent: [x["observation"].tolist() for (x,) in driver.describe(agent, y)["shared"].values()]
+        for agent, y in driver.play()[1].items()
+    }
+    assert pools == {
+        "a": [[0, 0, 2], [3, 4]],
+        "b": [[1, 0, 2], [2, 2]],
+        "c": [[1, 0, 1], [3, 4]],
+        "d": [[1, 0, 2], [1, 2]],
+        "e": [[1, 0, 1], [3, 4]],
+    }
+
+
 def test_pooled_counts_can_be_indexed():
     script = constant_script("abcd", THREE, THREE, [2, 2], actions=[dict.fromkeys("abcd", 1)])
     driver = Parallel(script, pool="sum", window=1, encoding="index")
