@@ -28,8 +28,14 @@ learned = partial(ours, memory="learned")
 # The peer runs on our batched games, the fastest that there are. On MATiger its window of 1 holds
 # what a learned memory reads at each step.
 RECURRENT = {
-    "tmaze": {"options": {"window": 0, "length": 10}, "n_steps": 22, "gae_lambda": 0.95},
-    "matiger": {"options": {"window": 1}, "n_steps": 20, "gae_lambda": 0.5, "gamma": 0.9},
+    "tmaze": {"options": {"window": 0, "length": 10}, "n_steps": 11, "ent_coef": 0.1},
+    "matiger": {
+        "options": {"window": 1},
+        "n_steps": 10,
+        "ent_coef": 0.3,
+        "gae_lambda": 0.3,
+        "gamma": 0.9,
+    },
 }
 
 
@@ -41,7 +47,7 @@ class Recorder(peer.Recorder):
 
 
 def recurrent_ppo(game, seed, seconds, is_enough=None, **changes):
-    settings = {"copies": 64, "units": 32, "learning_rate": 3e-3, "n_epochs": 4, "ent_coef": 0.01}
+    settings = {"copies": 128, "units": 32, "learning_rate": 5e-3, "n_epochs": 4}
     settings |= RECURRENT[game] | changes
     venv = fsc.make_sb3(game, num_envs=settings.pop("copies"), **settings.pop("options"))
     units = settings.pop("units")

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from sb3_contrib import TRPO
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecNormalize
 
 from fsc_wrappers.wrappers.posggym_env import load_posggym
 
@@ -39,6 +40,7 @@ class Tuning:
     copies: int = 32
     reward_scale: float = 1.0
     trpo: dict = field(default_factory=dict)
+    normalise: bool = False
 
 
 _LBF = Tuning(24, trpo={"target_kl": 0.05, "cg_max_steps": 5, "n_steps": 50})
@@ -162,9 +164,9 @@ def learn(env, tuning, seed, cpu_seconds, is_enough=None):
     torch.set_num_threads(1)
     torch.manual_seed(seed)
     np.random.seed(seed)  # noqa: NPY002 (SB3 shuffles with the global stream)
-    model = TRPO(
-        "MlpPolicy", vectorise(env, tuning.copies, seed), device="cpu", **_BASE | tuning.trpo
-    )
+    venv = vectorise(env, tuning.copies, seed)
+    venv = VecNormalize(venv) if tuning.normalise else venv
+    model = TRPO("MlpPolicy", venv, device="cpu", **_BASE | tuning.trpo)
     recorder = Recorder(len(env.possible_agents), cpu_seconds, is_enough)
     model.learn(10**12, callback=recorder)
     return recorder.curve

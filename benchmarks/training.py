@@ -12,6 +12,7 @@ import tempfile
 import time
 from functools import partial
 
+import torch
 from mpe2 import simple_spread_v4
 from pettingzoo.utils import BaseParallelWrapper
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -26,7 +27,18 @@ from common import SEEDS, ours, ratio, reaches, report, seconds_to, speed
 FSC = [sys.executable, "-m", "fsc_baselines.cli"]
 EPISODES = 1000  # behind a claim that a MATiger return is reached
 SPREAD = "mpe2.simple_spread_v4:parallel_env"
-SPREAD_TUNING = peer.Tuning(8, 0.2, {"n_steps": 50, "batch_size": 400, "target_kl": 0.01})
+SPREAD_TUNING = peer.Tuning(
+    copies=16,
+    normalise=True,
+    trpo={
+        "n_steps": 50,
+        "batch_size": 400,
+        "target_kl": 0.02,
+        "gamma": 0.9,
+        "n_critic_updates": 5,
+        "policy_kwargs": {"net_arch": [64, 64], "activation_fn": torch.nn.ReLU},
+    },
+)
 
 
 def on_posggym(game, result):
@@ -154,8 +166,9 @@ class Tallied(BaseParallelWrapper):
         self._return += sum(rewards.values()) / len(rewards)
         self._steps += 1
         if not self.env.agents:
-            first = self.possible_agents[0]
-            infos = {**infos, first: {"episode_over": (self._return, self._steps)}}
+            # SuperSuit never reports a time limit, and SB3 learns better when it is told.
+            infos = {agent: {"TimeLimit.truncated": cut} for agent, cut in truncations.items()}
+            infos[self.possible_agents[0]]["episode_over"] = self._return, self._steps
         rewards = {agent: reward * self._scale for agent, reward in rewards.items()}
         return observations, rewards, terminations, truncations, infos
 

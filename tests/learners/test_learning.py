@@ -23,7 +23,7 @@ def train(tmp_path):
 
 def batch_of(source, steps, horizon=None, copies=1):
     task, rng = Task(make_copies(source, copies), horizon, 0.5, None), np.random.default_rng(0)
-    part = ActorCritic(task.copies.team.groups[0], horizon, fsc_baselines.Training(), rng)
+    part = ActorCritic(task.copies.team.groups[0], task, fsc_baselines.Training(), rng)
     task.copies.reset(0)
     return part, collect(task, [Seat(part.actor, 0, slice(None))], steps, rng)[0][0]
 

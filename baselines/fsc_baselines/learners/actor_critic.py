@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from fsc_baselines.learners.natural_step import Moves, States, natural_step
 from fsc_baselines.learners.rollout import Experience
 from fsc_baselines.learners.settings import Training
 from fsc_baselines.learners.snapshots import Arrays, under, within
+from fsc_baselines.learners.task import Task
 from fsc_baselines.policies.inputs import Inputs
 from fsc_baselines.policies.neural import NeuralActor
 from fsc_wrappers.memory.group import Group
@@ -26,19 +28,20 @@ class ActorCritic:
     """An actor, its critic, and the running statistics of their inputs."""
 
     def __init__(
-        self, group: Group, horizon: int | None, settings: Training, rng: np.random.Generator
+        self, group: Group, task: Task, settings: Training, rng: np.random.Generator
     ) -> None:
         self._settings = settings
         self._rng = rng
         # Where rewards lie far ahead, the critic needs more work and deserves less trust.
-        is_short = horizon is not None and horizon <= 10
-        self._gae_lambda, self._least_fits = (0.5, 2) if is_short else (0.9, 16)
+        longest = task.longest or math.inf
+        self._least_fits = 2 if longest <= 10 else 16
+        self._gae_lambda = min(max(1 - 5 / longest, 0.5), 0.9)
         if settings.gae_lambda is not None:
             self._gae_lambda = settings.gae_lambda
         hidden = settings.hidden or ((48,) if group.layout.is_discrete else (64, 64))
         self.actor = NeuralActor(group, hidden, settings.device)
         self.actor.weights = self.actor.network.initial(rng)
-        self.critic = Critic(self.actor.reader, hidden, horizon, settings.critic_rate, rng)
+        self.critic = Critic(self.actor.reader, hidden, task.horizon, settings.critic_rate, rng)
         self._sums = np.zeros((3, self.actor.reader.numbers))  # of 1, x and x squared
 
     def learn(self, batch: Experience, progress: float) -> dict[str, float | str]:

@@ -33,7 +33,7 @@ class NeuralLearner:
         for number, group in enumerate(groups):
             size = 1 if settings.separate else len(group.agents)
             for first in range(0, len(group.agents), size):
-                self._parts.append(ActorCritic(group, task.horizon, settings, self._rng))
+                self._parts.append(ActorCritic(group, task, settings, self._rng))
                 self._seats.append(Seat(self._parts[-1].actor, number, slice(first, first + size)))
         units = 2 * max(sum(part.actor.network.hidden) for part in self._parts)
         self._step_numbers = sum(len(g.agents) * (g.layout.width + units) for g in groups)

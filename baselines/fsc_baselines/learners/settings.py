@@ -39,9 +39,9 @@ class Training:
     batch_steps: int | None = None
     """Joint steps for each update. By default it grows with the steps taken so far."""
     gamma: float | None = None
-    """The discount while learning. By default 0.99, or an endless game's own."""
+    """The discount. By default 0.99 (less under a short time limit), or a game's own."""
     gae_lambda: float | None = None
-    """0 is one-step TD, 1 is Monte Carlo. By default 0.5 up to a horizon of 10, else 0.9."""
+    """0 is one-step TD, 1 is Monte Carlo. By default from 0.5 for short episodes to 0.9."""
     target_kl: float = 0.02
     """The mean KL divergence allowed to an update. It falls to a tenth as the budget ends."""
     step_size: float | None = None

@@ -25,6 +25,7 @@ class Task:
     horizon: int | None
     gamma: float
     copies_with: Callable[[int, Options], Copies]  # any number, with another memory
+    longest: int | None = None  # the horizon, or a time limit that is known
 
 
 class Iteration(NamedTuple):

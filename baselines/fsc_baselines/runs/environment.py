@@ -15,6 +15,7 @@ from typing import Any
 from fsc_wrappers import BatchedGame, Options
 from fsc_wrappers.games.catalog import GAMES, is_game, load_game
 from fsc_wrappers.vector.copies import Copies, make_copies
+from fsc_wrappers.wrappers.common import layers
 
 
 @dataclass(frozen=True)
@@ -96,3 +97,12 @@ class Arena:
         return make_copies(
             self.source, count, env_kwargs=self.environment.settings, **vars(options)
         )
+
+
+def time_limit(env: Any) -> int | None:
+    """The most steps in an episode, where an environment says so in its library's usual way."""
+    for layer in layers(env):
+        for name in ("_max_episode_steps", "max_cycles"):
+            if isinstance(limit := getattr(layer, "__dict__", {}).get(name), int):
+                return limit
+    return None

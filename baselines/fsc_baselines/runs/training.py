@@ -19,13 +19,14 @@ from fsc_baselines.learners.settings import Training
 from fsc_baselines.learners.task import Learner, Task
 from fsc_baselines.policies.descriptions import build_options, describe_options
 from fsc_baselines.runs import files
-from fsc_baselines.runs.environment import Arena, Environment
+from fsc_baselines.runs.environment import Arena, Environment, time_limit
 from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, RUN_FILE, Row, RunFolder
 from fsc_baselines.runs.interrupts import stop_request
 from fsc_baselines.runs.reports import as_json
 from fsc_baselines.runs.scoring import score
 from fsc_wrappers import Options
 from fsc_wrappers.extras import require
+from fsc_wrappers.vector.copies import Copies
 
 # Imported on use, and before the clock starts: not every learner needs torch.
 _LEARNERS = {
@@ -98,11 +99,7 @@ def train(
         began = time.process_time()
         copies = arena.copies(training.num_envs or _default_copies(arena), options)
         stack.enter_context(closing(copies))
-        gamma = (arena.discount or 0.99) if training.gamma is None else training.gamma
-        task = Task(copies, arena.horizon, gamma, arena.copies)
-        learner: Learner = build(task, training)
-        if hasattr(learner, "close"):
-            stack.callback(learner.close)
+        learner: Learner = build(_task(arena, copies, training, stack), training)
         if resume and out is not None:
             folder = RunFolder(out)
             folder.write_record({**folder.record(), "settings": asdict(training)})
@@ -225,6 +222,20 @@ def _stored_run(
         if name not in _MAY_CHANGE and value != stored.get(name, value):
             raise ValueError(f"cannot resume with {name}={value!r}: the run has {stored[name]!r}")
     return environment, options, training
+
+
+def _task(arena: Arena, copies: Copies, training: Training, stack: ExitStack) -> Task:
+    limit = None if arena.game is not None else copies.simulator.visit(time_limit, [0])[0]
+    gamma = arena.discount or 0.99
+    if arena.horizon is None and limit is not None:
+        # Values bootstrap past a time limit, and nothing there tells of steps far beyond it.
+        gamma = min(gamma, 1 - 1 / max(limit, 2))
+
+    def copies_with(count: int, options: Options) -> Copies:
+        return stack.enter_context(closing(arena.copies(count, options)))
+
+    gamma = gamma if training.gamma is None else training.gamma
+    return Task(copies, arena.horizon, gamma, copies_with, arena.horizon or limit)
 
 
 def _default_copies(arena: Arena) -> int:

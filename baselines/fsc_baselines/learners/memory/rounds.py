@@ -147,12 +147,6 @@ class MemoryLearner:
         is_ahead = now.score > best.score or (now.episodes and not best.number)
         return (self._now if is_ahead else self._best).learner.policy()
 
-    def close(self) -> None:
-        """Release the copies that the rounds made."""
-        self._now.copies.close()
-        if self._best is not self._now:
-            self._best.copies.close()
-
     def snapshot(self) -> snapshots.Arrays:
         arrays = {"rng": snapshots.save_rng(self._rng)}
         attempts: list[object] = []
@@ -162,7 +156,6 @@ class MemoryLearner:
         return {"attempts": snapshots.save_json(attempts), **arrays}
 
     def restore(self, arrays: snapshots.Arrays) -> None:
-        self.close()
         snapshots.restore_rng(self._rng, arrays["rng"])
         code = {"share": self._bare.share} if isinstance(self._bare.share, Message) else {}
         attempts = []
