@@ -9,7 +9,8 @@ from typing import Any
 import gymnasium
 
 from fsc_wrappers.games.catalog import GAMES, is_game, make_game
-from fsc_wrappers.memory.options import Options, check_count
+from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers.memory.options import Options
 from fsc_wrappers.wrappers.adapters import ParallelTimeLimit, as_parallel
 from fsc_wrappers.wrappers.dispatch import wrap
 from fsc_wrappers.wrappers.posggym_env import load_posggym

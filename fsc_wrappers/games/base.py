@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from fsc_wrappers.memory.options import check_count
+from fsc_wrappers.memory.checks import check_count
 
 
 class Outcome(NamedTuple):

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from fsc_wrappers.games.base import BatchedGame, Outcome
 from fsc_wrappers.games.finite import FiniteGame, check_discount, check_probability
 from fsc_wrappers.games.tables import Tables, TooLarge
-from fsc_wrappers.memory.options import check_count
+from fsc_wrappers.memory.checks import check_count
 
 MAX_AGENTS = 1_000_000
 MAX_ROADS = 1_000

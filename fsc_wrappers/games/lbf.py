@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from fsc_wrappers.games.base import BatchedGame, Outcome
-from fsc_wrappers.memory.options import check_count
+from fsc_wrappers.memory.checks import check_count
 
 LOAD = 5
 _DX = np.array([0, 0, 0, -1, 1, 0])  # stay, north, south, west, east, load

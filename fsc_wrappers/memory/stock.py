@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fsc_wrappers.memory.options import check_count
+from fsc_wrappers.memory.checks import check_count
 from fsc_wrappers.memory.rules import Automaton
 
 

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from fsc_wrappers.memory.checks import check_count
 from fsc_wrappers.memory.codec import Codec, Planes
 from fsc_wrappers.memory.group import Group, GroupState
 from fsc_wrappers.memory.grouping import arrange
-from fsc_wrappers.memory.options import Options, check_count
+from fsc_wrappers.memory.options import Options
 from fsc_wrappers.memory.records import repeat, spread
 from fsc_wrappers.memory.sharing import Network
 

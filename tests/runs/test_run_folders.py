@@ -89,9 +89,9 @@ def test_a_run_is_never_overwritten(run):
     before = contents(run)
     with pytest.raises(FileExistsError, match="already holds a run"):
         train("mabc", out=run, **SHORT)
-    with pytest.raises(ValueError, match="cannot resume with window=1: the run has 2"):
+    with pytest.raises(ValueError, match="holds a run with window=2, not 1"):
         train(out=run, resume=True, window=1)
-    with pytest.raises(ValueError, match="cannot resume with source='mabc'"):
+    with pytest.raises(ValueError, match="source='matiger', not 'mabc'"):
         train("mabc", out=run, resume=True)
     assert contents(run) == before
 

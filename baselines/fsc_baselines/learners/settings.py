@@ -12,6 +12,8 @@ Algorithm = Literal["trpo", "npg", "tabular"]
 MemoryKind = Literal["window", "learned"]
 
 DEFAULT_CPU_SECONDS = 20.0
+# Runs that differ in these alone are the same experiment.
+INCIDENTAL = frozenset({"threads", "device", "checkpoint_seconds", "tensorboard"})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
+from fsc_baselines.learners.settings import INCIDENTAL
 from fsc_baselines.report.figures import figure
 from fsc_baselines.report.statistics import Estimate, interquartile_mean
 from fsc_baselines.runs.environment import Environment
@@ -24,7 +25,7 @@ Axis = Literal["steps", "cpu_seconds"]
 Place = str | os.PathLike[str]
 
 _POINTS = 120
-_NOT_COMPARED = {"seed", "threads", "device", "checkpoint_seconds", "tensorboard", "eval_episodes"}
+_NOT_COMPARED = {"seed", "eval_episodes", *INCIDENTAL}
 _IN_INFORMATION = {"window", "share", "delay", "shared_window", "pool", "clock", "agent_id"}
 
 

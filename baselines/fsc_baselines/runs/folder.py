@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import csv
 import itertools
+import json
 import os
 import platform
 import re
 import time
+from collections.abc import Container
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -91,6 +93,16 @@ class RunFolder:
         """Record the memory that a run ended with, if it chose its own."""
         chosen = {"information": options.summary(), "options": describe_options(options)}
         self.write_record({**self.record(), **chosen})
+
+    def check_settings(self, asked: dict[str, Any], free: Container[str]) -> None:
+        """Refuse to go on with this run under other settings, bar those named in `free`."""
+        record = self.record()
+        stored = {**record["env"], **record["options"], **record["settings"]}
+        for name, value in json.loads(json.dumps(asked)).items():
+            if name not in free and value != stored.get(name, value):
+                raise ValueError(
+                    f"{self.path} holds a run with {name}={stored[name]!r}, not {value!r}"
+                )
 
     def write_policy(self, policy: Policy) -> None:
         save_policy(policy, self.path / POLICY_FILE)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +13,7 @@ from typing import Any
 
 import loky
 
-from fsc_baselines.learners.settings import Training
+from fsc_baselines.learners.settings import INCIDENTAL, Training
 from fsc_baselines.policies.descriptions import describe_options
 from fsc_baselines.report.statistics import interquartile_mean
 from fsc_baselines.report.tables import as_csv
@@ -138,19 +137,11 @@ def _is_finished(job: Job) -> bool:
     if not (job.folder / RUN_FILE).exists():
         return False
     folder, (environment, memory, learning) = RunFolder(job.folder), _parts(job)
-    record = folder.record()
-    stored = {**record["env"], **record["options"], **record["settings"]}
-    horizon = environment.horizon or getattr(environment.game(), "horizon", None)
-    asked = {"kwargs": environment.describe()["kwargs"], "horizon": horizon or stored["horizon"]}
+    horizon = environment.horizon or environment.kwargs.get("horizon")
+    horizon = horizon or getattr(environment.game(), "horizon", None)
+    asked = {**environment.describe(), "horizon": horizon}
     asked |= describe_options(Options(**memory)) | asdict(Training(**learning))
-    for name, value in json.loads(json.dumps(asked)).items():
-        if name not in ("threads", "device", "checkpoint_seconds") and value != stored.get(
-            name, value
-        ):
-            raise ValueError(
-                f"{job.folder} holds a run with {name}={stored[name]!r}, not {value!r}; "
-                "choose another folder"
-            )
+    folder.check_settings(asked, {"name", *INCIDENTAL})
     return folder.result() is not None
 
 

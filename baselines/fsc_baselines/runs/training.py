@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import pkgutil
 import time
@@ -15,7 +14,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from fsc_baselines.learners.settings import Training
+from fsc_baselines.learners.settings import INCIDENTAL, Training
 from fsc_baselines.learners.task import Learner, Task
 from fsc_baselines.policies.descriptions import build_options, describe_options
 from fsc_baselines.runs import files
@@ -36,7 +35,7 @@ _LEARNERS = {
 }
 _MEMORY_LEARNER = "fsc_baselines.learners.memory.rounds:MemoryLearner"
 _BUDGET = {"total_timesteps": None, "cpu_seconds": None}
-_MAY_CHANGE = {*_BUDGET, "threads", "device", "eval_episodes", "checkpoint_seconds", "tensorboard"}
+_MAY_CHANGE = {*_BUDGET, *INCIDENTAL, "eval_episodes"}
 
 
 @dataclass(frozen=True)
@@ -104,9 +103,7 @@ def train(
             folder = RunFolder(out)
             folder.write_record({**folder.record(), "settings": asdict(training)})
         else:
-            described = environment
-            if arena.horizon is not None and isinstance(environment.source, str | os.PathLike):
-                described = replace(environment, horizon=arena.horizon)
+            described = replace(environment, horizon=arena.horizon)
             folder = RunFolder.create(out, "train", described, options, asdict(training))
         run = _Run(folder, learner, training, began)
         listeners = [] if on_iteration is None else [on_iteration]
@@ -217,10 +214,7 @@ def _stored_run(
         environment = replace(given, horizon=record["env"]["horizon"])
     asked = {key: x for key, x in given.describe().items() if x and key != "name"}
     asked |= describe_options(replace(options, **memory)) | asdict(training)
-    stored = {**record["env"], **record["options"], **record["settings"]}
-    for name, value in json.loads(json.dumps(asked)).items():
-        if name not in _MAY_CHANGE and value != stored.get(name, value):
-            raise ValueError(f"cannot resume with {name}={value!r}: the run has {stored[name]!r}")
+    folder.check_settings(asked, _MAY_CHANGE)
     return environment, options, training
 
 
