@@ -237,16 +237,14 @@ def scaling():
 
 def memory():
     """Bytes held by Python and NumPy after 100,000 steps and after a million."""
-    env = fsc.make("matiger", window=4, delay=3, horizon=None)
-    actions, held = [dict.fromkeys("01", move) for move in range(3)], []
+    step, held = stepper(fsc.wrap(IdleTeam(2, SIGHTS["small vector"]), window=4, delay=3)), []
     tracemalloc.start()
-    env.reset(seed=0)
     for steps in (100_000, 900_000):
-        for t in range(steps):
-            env.step(actions[t % 3])
+        for _ in range(steps):
+            step()
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    report("memory", "matiger, one endless episode", bytes_at_100k=held[0], bytes_at_1m=held[1])
+    report("memory", "one endless episode", bytes_at_100k=held[0], bytes_at_1m=held[1])
 
 
 def games():

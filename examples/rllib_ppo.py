@@ -50,7 +50,7 @@ def train(window, iterations, seed=0):
         .env_runners(num_env_runners=0, num_envs_per_env_runner=20)
         .rl_module(model_config=DefaultModelConfig(fcnet_hiddens=[32, 32], vf_share_layers=False))
         .training(train_batch_size_per_learner=2000, minibatch_size=2000, num_epochs=8)
-        .training(lr=3e-3, gamma=0.9, lambda_=0.3, entropy_coeff=0.02, use_kl_loss=False)
+        .training(lr=1e-2, gamma=0.9, lambda_=0.0, entropy_coeff=0.04, use_kl_loss=False)
         .debugging(seed=seed, log_sys_usage=False)
         .build_algo()
     )
@@ -62,4 +62,4 @@ def train(window, iterations, seed=0):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home, start_ray(home):
-        print(f"window 2: {train(2, 40):.1f}")
+        print(f"window 2: {train(2, 60):.1f}")
