@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from gymnasium import spaces
 
@@ -11,15 +13,16 @@ from fsc_wrappers.memory.checks import check_count
 LOAD = 5
 _DX = np.array([0, 0, 0, -1, 1, 0])  # stay, north, south, west, east, load
 _DY = np.array([0, -1, 1, 0, 0, 0])
-_GONE = -1000  # the coordinates of a food that is not on the grid: beside and in sight of nobody
+GONE = 10**6  # the place of a food that is not on the grid: beside and in sight of nobody
+_sum, _any = np.add.reduce, np.logical_or.reduce  # quicker to call than the methods
 MAX_SIZE = 64
 
 
 class LBF(BatchedGame):
     """Agents on a grid load a food when the levels of those loading beside it reach its level.
 
-    The state has shape (copies, 3, agents + foods + 1): x, y and level of each agent and then
-    each food, and last the total level of the food at the start. Inside, copies are the last
+    The state has shape (copies, 2, agents + foods + 1): the place and level of each agent and
+    then each food, and last the total level of the food at the start. Inside, copies are the last
     axis, as NumPy is slow over a short one.
     """
 
@@ -53,74 +56,79 @@ class LBF(BatchedGame):
         # Each agent sees itself first, then the others in order, then the food.
         things = range(num_agents + max_food)
         self._order = np.array([[i, *(j for j in things if j != i)] for i in range(num_agents)])
+        # Tables by the offset between two places. Their last entry is out of reach, as is GONE.
+        self._span = 2 * size + 1
+        self._centre = self.place(size, size)
+        x, y = np.divmod(np.arange(self._span**2), self._span)
+        dx, dy = x - size, y - size
+        distance = np.maximum(abs(dx), abs(dy))
+        self._is_beside, self._touches = abs(dx) + abs(dy) == 1, distance <= 1
+        seen = np.stack([dx + sight, dy + sight, np.ones_like(dx)], axis=1)
+        self._views = np.where((distance <= sight)[:, None], seen, [-1, -1, 0])
+        self._moves = self.place(
+            *((at[:, None] + by).clip(0, size - 1) for at, by in ((x, _DX), (y, _DY)))
+        )
 
     def start(self, copies: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         n, size = self.agents, self.size
-        board = np.zeros((3, n + self.foods + 1, copies), np.int32)
-        x, y, level = board
+        board = np.zeros((2, n + self.foods + 1, copies), np.int64)
+        place, level = board
         cells = rng.integers(size * size - np.arange(n)[:, None], size=(n, copies))
         for i in range(n - 1, 0, -1):  # ranks among the cells still free become distinct cells
             cells[i:] += cells[i:] >= cells[i - 1]
-        x[:n], y[:n] = np.divmod(cells, size)
+        place[:n] = self.place(*np.divmod(cells, size))
         level[:n] = rng.integers(1, self.max_agent_level + 1, size=(n, copies))
         most = (level[:n] if n <= 3 else np.sort(level[:n], axis=0)[:3]).sum(axis=0)
-        inner_x, inner_y = 1 + np.indices((size - 2, size - 2)).reshape(2, -1, 1)
-        free = ~((inner_x == x[:n, None]) & (inner_y == y[:n, None])).any(axis=0)
+        inner = self.place(*(1 + np.indices((size - 2, size - 2)).reshape(2, -1, 1)))
+        free = ~(inner == place[:n, None]).any(axis=0)
         for food in range(n, n + self.foods):
             ranks = free.cumsum(axis=0)
             fits = ranks[-1] > 0
             cell = (ranks <= rng.random(copies) * ranks[-1]).sum(axis=0) * fits
-            x[food] = np.where(fits, inner_x[cell, 0], _GONE)
-            y[food] = np.where(fits, inner_y[cell, 0], _GONE)
+            place[food] = np.where(fits, inner[cell, 0], GONE)
             level[food] = fits * (most if self.force_coop else rng.integers(1, most + 1))
-            free &= (np.abs(inner_x - x[food]) > 1) | (np.abs(inner_y - y[food]) > 1)
-        level[-1] = level[n:-1].sum(axis=0)
-        return board.transpose(2, 0, 1), self.observe(board)
+            free &= ~self._touches.take(inner - place[food] + self._centre, mode="clip")
+        level[-1] = np.maximum(level[n:-1].sum(axis=0), 1)
+        state = board.transpose(2, 0, 1)
+        return state, self._observe(state)
 
     def step(self, state: np.ndarray, actions: np.ndarray, rng: np.random.Generator) -> Outcome:
-        n = self.agents
+        n, moves = self.agents, actions.T
         board = state.transpose(1, 2, 0).copy()
-        (x, y, level), (food_x, food_y, food_level) = board[:, :n], board[:, n:-1, None]
-        moves = np.ascontiguousarray(actions.T)
-        to_x = np.minimum(np.maximum(x + _DX[moves], 0), self.size - 1)
-        to_y = np.minimum(np.maximum(y + _DY[moves], 0), self.size - 1)
-        is_blocked = ((to_x == food_x) & (to_y == food_y)).any(axis=0)
-        cell = np.where(is_blocked, x * self.size + y, to_x * self.size + to_y)
-        goes = ((cell == cell[:, None]).sum(axis=0) == 1) & ~is_blocked
-        is_beside = np.abs(x - food_x) + np.abs(y - food_y) == 1
-        strength = (is_beside * (level * (moves == LOAD))).sum(axis=1, keepdims=True)
-        is_eaten = strength >= np.maximum(food_level, 1)
-        reward = (is_eaten * food_level).sum(axis=(0, 1)) / np.maximum(board[2, -1], 1)
-        np.copyto(x, to_x, where=goes, casting="unsafe")
-        np.copyto(y, to_y, where=goes, casting="unsafe")
-        food_x[is_eaten] = food_y[is_eaten] = _GONE
-        food_level[is_eaten] = 0
-        rewards = reward[:, None].repeat(n, axis=1)
-        is_over = ~food_level.any(axis=(0, 1))
-        return Outcome(board.transpose(2, 0, 1), self.observe(board), rewards, is_over)
+        place, level, food, food_level = board[0, :n], board[1, :n], board[0, n:-1], board[1, n:-1]
+        is_beside = self._is_beside.take(food[:, None] + (self._centre - place), mode="clip")
+        strength = _sum(is_beside * (level * (moves == LOAD)), axis=1)
+        to = self._moves[place, moves]
+        np.copyto(to, place, where=_any(to == food[:, None]))
+        np.copyto(place, to, where=_sum(to == to[:, None]) == 1)
+        is_eaten = strength >= food_level
+        reward = _sum(food_level * is_eaten) / board[1, -1]
+        food[is_eaten], food_level[is_eaten] = GONE, 0
+        state, rewards = board.transpose(2, 0, 1), reward.repeat(n).reshape(-1, n)
+        return Outcome(state, self._observe(state), rewards, _sum(food_level) == 0)
 
-    def observe(self, board: np.ndarray) -> np.ndarray:
-        """What each agent sees of a state whose last axis is the copies."""
-        n = self.agents
-        view = board[:, self._order]  # (3, watcher, thing, copy)
-        view[:2] -= board[:2, :n, None]
-        is_seen = np.maximum(np.abs(view[0]), np.abs(view[1])) <= self.sight
-        view[:2] += self.sight + 1
-        view *= is_seen
-        view[:2] -= 1
+    def _observe(self, state: np.ndarray) -> np.ndarray:
+        n, things = self.agents, state.take(self._order, axis=2)  # (copy, 2, watcher, thing)
+        offsets = things[:, 0] + (self._centre - things[:, 0, :, :1])
+        view = self._views.take(offsets, axis=0, mode="clip")
+        view[..., 2] *= things[:, 1]
         if self.foods > 1:  # the food in sight is listed first
-            food = view[:, :, n:]
-            places = np.maximum(is_seen[:, n:].cumsum(axis=1) - 1, 0)
-            watcher, thing, copy = np.nonzero(is_seen[:, n:])
-            seen = food[:, watcher, thing, copy]
-            food[:2], food[2] = -1, 0
-            food[:, watcher, places[watcher, thing, copy], copy] = seen
-        return view.transpose(3, 1, 2, 0).reshape(board.shape[-1], n, -1)
+            first = (view[:, :, n:, 2:] == 0).argsort(axis=2, kind="stable")
+            view[:, :, n:] = np.take_along_axis(view[:, :, n:], first, axis=2)
+        return view.reshape(len(state), n, -1)
+
+    def place(self, x: Any, y: Any) -> Any:
+        """A cell as one number, spaced so that a difference of two tells their offset."""
+        return x * self._span + y
+
+    def things(self, state: np.ndarray) -> list[tuple[int, int, int, int]]:
+        """The number, x, y and level of each agent and each food left, in one copy's state."""
+        listed = enumerate(state.T[:-1].tolist())
+        return [(k, at // self._span, at % self._span, level) for k, (at, level) in listed if level]
 
     def draw(self, state: np.ndarray) -> str:
         grid = [[" . "] * self.size for _ in range(self.size)]
-        for thing, (x, y, level) in reversed(list(enumerate(state.T[:-1].tolist()))):
-            if level:
-                mark = chr(ord("A") + thing % 26) if thing < self.agents else "*"
-                grid[y][x] = f"{mark}{level}".ljust(3)
+        for thing, x, y, level in self.things(state):
+            mark = chr(ord("A") + thing % 26) if thing < self.agents else "*"
+            grid[y][x] = f"{mark}{level}".ljust(3)
         return "\n".join(map("".join, grid))

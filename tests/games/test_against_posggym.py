@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import fsc_wrappers as fsc
-from fsc_wrappers.games.lbf import LBF
+from fsc_wrappers.games.lbf import GONE, LBF
 from fsc_wrappers.wrappers.posggym_env import load_posggym
 
 posggym = load_posggym()
@@ -85,10 +85,10 @@ def test_every_two_step_plan_has_posggyms_distribution(name, env_id, actions, te
         assert_same_distribution(rows(seen[2], seen[3], seen[5]), theirs)
 
 
-def as_array(state, foods):
-    things = [(*thing.coord, thing.level) for thing in (*state.players, *state.food)]
-    things += [(-1000, -1000, 0)] * (foods - len(state.food))
-    return np.array([*things, (0, 0, state.food_spawned)], np.int32).T
+def as_array(state, game):
+    things = [(game.place(*thing.coord), thing.level) for thing in (*state.players, *state.food)]
+    things += [(GONE, 0)] * (game.foods - len(state.food))
+    return np.array([*things, (0, max(state.food_spawned, 1))]).T
 
 
 @pytest.mark.parametrize("settings", LBF_SETTINGS)
@@ -96,7 +96,7 @@ def test_every_lbf_transition_is_posggyms(settings):
     game, model = LBF(**settings), model_of("LevelBasedForaging-v3", **settings)
     rng, copies = np.random.default_rng(0), 100
     theirs = [model.sample_initial_state() for _ in range(copies)]
-    ours = np.stack([as_array(state, settings["max_food"]) for state in theirs])
+    ours = np.stack([as_array(state, game) for state in theirs])
     earned = 0.0
     for _ in range(30):
         actions = rng.choice(6, (copies, game.agents), p=[0.05, 0.15, 0.15, 0.15, 0.15, 0.35])
@@ -116,10 +116,10 @@ def test_lbf_starts_have_posggyms_distribution(settings):
     game, model = LBF(**settings), model_of("LevelBasedForaging-v3", **settings)
     ours, first = game.start(8000, np.random.default_rng(0))
     states = [model.sample_initial_state() for _ in range(8000)]
-    theirs = np.stack([as_array(state, settings["max_food"]) for state in states])
+    theirs = np.stack([as_array(state, game) for state in states])
     n = game.agents
-    for part in (np.s_[:, :2, [0, n - 1]], np.s_[:, :2, [n - 1, n]], np.s_[:, :2, [n, -2]]):
+    for part in (np.s_[:, 0, [0, n - 1]], np.s_[:, 0, [n - 1, n]], np.s_[:, 0, [n, -2]]):
         assert_same_distribution(rows(ours[part]), rows(theirs[part]))
-    assert_same_distribution(rows(ours[:, 2, [0, n, -1]]), rows(theirs[:, 2, [0, n, -1]]))
+    assert_same_distribution(rows(ours[:, 1, [0, n, -1]]), rows(theirs[:, 1, [0, n, -1]]))
     their_first = [model.sample_initial_obs(state)["1"][:9] for state in states]
     assert_same_distribution(rows(first[:, 1, :9]), their_first)

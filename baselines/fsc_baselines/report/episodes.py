@@ -120,7 +120,7 @@ def _paint_foraging(axes: Axes, game: LBF, state: np.ndarray) -> None:
     edges = np.arange(game.size + 1) - 0.5
     axes.hlines(edges, edges[0], edges[-1], color="0.85", linewidth=0.8)
     axes.vlines(edges, edges[0], edges[-1], color="0.85", linewidth=0.8)
-    for thing, (x, y, level) in enumerate(state.T[:-1].tolist()):
+    for thing, x, y, level in game.things(state):
         if thing < game.agents:
             colour, reach = f"C{(0, 1, 4, 5, 9)[thing % 5]}", game.sight + 0.5
             axes.add_patch(
@@ -129,11 +129,10 @@ def _paint_foraging(axes: Axes, game: LBF, state: np.ndarray) -> None:
                 )
             )
             axes.add_patch(Rectangle((x - 0.38, y - 0.38), 0.76, 0.76, color=colour, zorder=2))
-        elif level:
+        else:
             axes.add_patch(Circle((x, y), 0.36, color="C2", zorder=2))
-        if level:
-            label = f"{thing}\nL{level}" if thing < game.agents else f"L{level}"
-            axes.text(x, y, label, ha="center", va="center", color="white", size=32 / game.size)
+        label = f"{thing}\nL{level}" if thing < game.agents else f"L{level}"
+        axes.text(x, y, label, ha="center", va="center", color="white", size=32 / game.size)
     axes.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]], aspect="equal")
 
 
