@@ -21,12 +21,15 @@ from fsc_wrappers.memory.tracing import Trace
 
 join = bytearray().join  # gives a new, writable buffer
 _FLOAT32 = np.dtype(np.float32)
+_HUGE = 2**23  # bytes in a step, past which NumPy's large pages beat many buffers' page faults
 _PIECES_PER_CALL = 12  # moving this many costs as much as one array costs NumPy
 
 
 def episode_for(team: Team) -> Episode | Splicer:
     """The quicker of the two ways to run one copy of `team`. Both give the same results."""
-    return Splicer(team) if is_spliceable(team) else Episode(team)
+    numbers = sum(len(group.agents) * group.width for group in team.groups)
+    is_huge = numbers * (4 if team.options.encoding == "flat" else 1) > _HUGE
+    return Splicer(team) if not is_huge and is_spliceable(team) else Episode(team)
 
 
 def is_spliceable(team: Team) -> bool:
