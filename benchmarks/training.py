@@ -5,7 +5,6 @@
 Every figure is over the five seeds of `common.SEEDS`, unless it lists fewer values.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -70,13 +69,16 @@ def games():
 
 
 def memory():
-    """The peak resident memory of `fsc train`, which grows with the batch up to a cap."""
+    """The peak resident memory of a default run, which grows with the batch up to a cap."""
     for game in ("matiger", "mabc", "lbf"):
         with tempfile.TemporaryDirectory() as out:
-            command = [*FSC, "train", game, "--cpu-seconds=20", f"--out={out}"]
-            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-                usage = os.wait4(process.pid, 0)[2]
-        report(f"{game}: peak MB in 20 s", ours=usage.ru_maxrss // 1024)
+            # Linux's own figure: getrusage would start from this large process's peak.
+            program = (
+                f"import fsc_baselines; fsc_baselines.train({game!r}, out={out!r});"
+                "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+            )
+            kilobytes = int(subprocess.check_output([sys.executable, "-c", program]))
+        report(f"{game}: peak MB in 20 s", ours=kilobytes // 1024)
 
 
 def sooner():

@@ -43,9 +43,10 @@ def learn_memories(
 ) -> tuple[Memory, Memory | None]:
     """The local memory, and the shared one if the group hears anyone.
 
-    A good policy's action gives away what it knew, so a memory can predict all that follows the
-    action and yet drop exactly that. With `imitate` it must predict the action too, which keeps
-    what the policy knew but leaves less room for anything new.
+    They predict the reward and the next observation, which teaches the most. But states can be
+    spent on foreseeing observations that do not matter, and a good policy's action gives away what
+    it knew, so a memory may drop exactly that. With `imitate` they predict the reward and the
+    action, which has neither fault but finds less that is new.
     """
     shape = trace.starts.shape
     own_alphabet = Alphabet(group.senses.own, trace.own, rng)
@@ -56,19 +57,20 @@ def learn_memories(
         records = form.record(planes, None)
         return Alphabet(form, records, rng, _MOST_OUTCOMES).read(records).reshape(shape).clip(0)
 
-    seen, played = (
-        symbols(x, trace.own[group.senses.own.slices[x]]) for x in ("observation", "action")
-    )
-    rewards, seen_next = _reward_bins(trace.rewards), symbols("observation", trace.seen_next)
-    predicted = [rewards, rewards, rewards.max() + 1 + seen_next]  # the reward counts twice
-    outcomes = np.stack(predicted + [played] * imitate, axis=-1)
+    seen, played = (trace.own[group.senses.own.slices[x]] for x in ("observation", "action"))
+    rewards = _reward_bins(trace.rewards)
+    third = symbols("action", played) if imitate else symbols("observation", trace.seen_next)
+    known = symbols("observation", seen) if imitate else None
+    outcomes = np.stack(
+        [rewards, rewards, rewards.max() + 1 + third], axis=-1
+    )  # reward counts twice
 
     def fit(
         inputs: np.ndarray, size: int, other: np.ndarray | int
     ) -> tuple[np.ndarray, np.ndarray]:
-        after_action = _commonest((own + 1) * states + other)
-        before_action = after_action.max() + 1 + _commonest(seen * states + other)
-        contexts = np.stack([after_action] * 3 + [before_action] * imitate, axis=-1)
+        contexts = _commonest((own + 1) * states + other)[..., None].repeat(3, axis=-1)
+        if known is not None:  # an action is predicted without seeing it
+            contexts[..., 2] = contexts.max() + 1 + _commonest(known * states + other)
         contexts[own < 0] = -1
         arrays = (inputs, contexts, outcomes, trace.starts)
         data = Sequences._make(map(np.ascontiguousarray, arrays))

@@ -34,6 +34,7 @@ class _Round:
     """A policy's learning over one fixed memory."""
 
     number: int = 0
+    imitates: bool = False  # how its memory was fitted
     began: float = 0.0  # the share of the budget that was spent by then
     steps: int = 0
     done: float = 0.0
@@ -118,6 +119,7 @@ class MemoryLearner:
         """Fit the next memories. The steps that this takes count as the run's."""
         last = self._now
         has_lost = last.round.score < self._best.round.score and self._best.round.number > 0
+        imitates = has_lost and not last.round.imitates
         if not has_lost:
             last, self._best = self._best, last
         if last is not self._best:
@@ -134,12 +136,12 @@ class MemoryLearner:
         for group, trace in zip(self._listener.groups, traces):
             states, iterations = self._settings.memory_states, min(80 * number, 320)
             own, heard = learn_memories(
-                group, trace, states, iterations, self._rng, imitate=has_lost
+                group, trace, states, iterations, self._rng, imitate=imitates
             )
             local |= dict.fromkeys(group.agents, own)
             shared |= dict.fromkeys(group.agents, heard) if heard else {}
         options = replace(self._bare, local=_simplest(local), shared=_simplest(shared, len(local)))
-        self._now = self._attempt(_Round(number, progress), options)
+        self._now = self._attempt(_Round(number, imitates, progress), options)
         return Iteration(rounds * length * copies.num_envs, {"round": number})
 
     def policy(self) -> Policy:
