@@ -1,6 +1,5 @@
-"""What the training benchmarks share: sections, JSON lines, and the time to reach a return."""
+"""What the training benchmarks share: seeds, medians, and the time to reach a return."""
 
-import argparse
 import json
 import math
 import statistics
@@ -10,13 +9,6 @@ import fsc_baselines
 from fsc_baselines.runs.folder import RunFolder
 
 SEEDS = range(101, 106)  # none of them was used while tuning
-
-
-def main(description, sections):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))
-    for name in parser.parse_args().sections or sections:
-        sections[name]()
 
 
 def report(figure, **values):

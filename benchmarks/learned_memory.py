@@ -6,6 +6,7 @@ The section `files` reads tiger.95.pomdp and cheese.95.pomdp from the folder in 
 """
 
 import os
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ import fsc_baselines
 import fsc_wrappers as fsc
 import peer
 from common import SEEDS, ours, ratio, reaches, report, seconds_to
+from side_by_side import main
 
 EPISODES = 1000  # behind a claim that a return is reached
 POINT_BASED_VALUES = {"tiger.95": 19.37136, "cheese.95": 3.48621}
@@ -101,6 +103,9 @@ def tmaze():
 
 def files():
     """Exact values after 10 CPU seconds of learning and 2 of polishing."""
+    if "FSC_PROBLEMS" not in os.environ:
+        print("files: left out, as FSC_PROBLEMS is not set", file=sys.stderr)
+        return
     for name, best in POINT_BASED_VALUES.items():
         path = Path(os.environ["FSC_PROBLEMS"], f"{name}.pomdp")
 
@@ -116,4 +121,4 @@ def files():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        common.main(__doc__, {f.__name__: f for f in (long_cues, matiger, tmaze, files)})
+        main(__doc__, long_cues, matiger, tmaze, files)

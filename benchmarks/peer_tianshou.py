@@ -3,7 +3,6 @@
 import time
 
 import numpy as np
-import peer
 import torch
 from pettingzoo.utils import parallel_to_aec
 from tianshou.algorithm import NPG, TRPO
@@ -14,6 +13,8 @@ from tianshou.env import DummyVectorEnv, PettingZooEnv
 from tianshou.utils.net.common import Net
 from tianshou.utils.net.discrete import DiscreteActor, DiscreteCritic
 from tianshou.utils.torch_utils import policy_within_training_step
+
+import peer
 
 SCALE = 0.02
 TURNS = 2000  # in a batch; two turns make a joint step

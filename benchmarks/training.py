@@ -22,6 +22,7 @@ import fsc_baselines
 import fsc_wrappers as fsc
 import peer
 from common import SEEDS, ours, ratio, reaches, report, seconds_to, speed
+from side_by_side import main
 
 FSC = [sys.executable, "-m", "fsc_baselines.cli"]
 EPISODES = 1000  # behind a claim that a MATiger return is reached
@@ -272,4 +273,4 @@ def cores():
 if __name__ == "__main__":
     sections = (games, memory, sooner, tianshou, long, real_tiger, outside, spread, large)
     with threadpool_limits(1):
-        common.main(__doc__, {f.__name__: f for f in (*sections, evaluation, start_up, cores)})
+        main(__doc__, *sections, evaluation, start_up, cores)
