@@ -144,8 +144,9 @@ def _bound(folders: list[RunFolder]) -> float | None:
 
 def _draw(axes: Axes, curves: list[Curve], bound: float | None) -> None:
     handles, labels = [], []
-    for curve in curves:
-        (line,) = axes.plot(curve.x, curve.estimate.iqm, linewidth=1.6)
+    for number, curve in enumerate(curves):
+        dashes = "-" if number < 2 else (0, (3, 2))  # so that equal curves do not hide each other
+        (line,) = axes.plot(curve.x, curve.estimate.iqm, linewidth=1.6, linestyle=dashes)
         axes.fill_between(curve.x, *curve.estimate[1:], color=line.get_color(), alpha=0.22, lw=0)
         handles.append(line)
         labels.append(curve.label + (f" [{curve.runs} runs]" if curve.runs > 1 else ""))
