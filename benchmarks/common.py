@@ -8,7 +8,7 @@ import tempfile
 import fsc_baselines
 from fsc_baselines.runs.folder import RunFolder
 
-SEEDS = range(101, 106)  # none of them was used while tuning
+SEEDS = range(101, 106)  # settings were tuned on other seeds
 
 
 def report(figure, **values):
