@@ -47,7 +47,7 @@ def test_a_window_is_at_chance_where_a_learned_memory_is_optimal(tmp_path, game)
     settings = {"env_kwargs": {"length": 12}}
     window = train(game, window=2, total_timesteps=400_000, out=tmp_path / "window", **settings)
     learned = LEARNED(game, out=tmp_path / "learned", **settings)
-    assert window.mean_return == pytest.approx(0.5, abs=0.03)
+    assert 0.4 < window.mean_return < 0.52  # chance is 0.5, less any steps wasted
     assert learned.mean_return > 0.9
     options = load(learned.out).options
     assert all(x.states <= 8 for x in (options["local"], options["shared"]) if x is not None)
