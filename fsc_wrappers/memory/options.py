@@ -90,10 +90,10 @@ class Options:
             return 0
         return self.window if self.shared_window is None else self.shared_window
 
-    def summary(self) -> str:
-        """Name the information structure in words."""
+    def summary(self, agents: int) -> str:
+        """Name in words the information structure that these options give that many agents."""
         parts = [f"window {self.window}" if self.local is None else _title(self.local)]
-        if self.shared is None and not self.shared_length:
+        if self.shared is None and (agents == 1 or not self.shared_length):
             parts.append("nothing shared")
         else:
             what: str = "messages" if isinstance(self.share, Message) else self.share

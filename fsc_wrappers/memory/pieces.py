@@ -90,7 +90,7 @@ class _Numbers(Cutter):
 
     def __init__(self, codec: Codec, encoding: Encoding, agents: Sequence[Hashable]) -> None:
         super().__init__(codec, encoding, agents)
-        self._leaf = leaf = codec.leaves[0]
+        leaf = codec.leaves[0]
         self._form = leaf.shape, leaf.dtype
         self._shown_dtype = encoding.piece(leaf, codec.blank[0]).dtype
         self._is_kept = self._shown_dtype == leaf.dtype

@@ -60,6 +60,11 @@ class Team:
             blanks = [group.senses.message.blanks(len(group.agents)) for group in self.groups]
             self._silence = self.post(blanks) * (options.delay - 1)
 
+    @property
+    def information(self) -> str:
+        """The information structure in words."""
+        return self.options.summary(len(self.agents))
+
     def check_copies(self, copies: int) -> None:
         """Refuse a number of copies whose observations would not fit in memory."""
         check_count("num_envs", copies, least=1)

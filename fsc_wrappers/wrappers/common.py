@@ -1,4 +1,4 @@
-"""What the wrappers share: reading dicts keyed by agent, and refusing hidden resets."""
+"""What the wrappers share: building a team, looking inside wrappers, and who is playing."""
 
 from __future__ import annotations
 

@@ -54,6 +54,11 @@ def test_json_output_and_the_folder_agree(tmp_path, monkeypatch, capsys):
     assert RunFolder(folder).record()["versions"]["numpy"] == np.__version__
 
 
+def test_a_lone_agent_is_not_said_to_share(tmp_path):
+    assert train("tmaze", out=tmp_path, **SHORT).information == "window 2, nothing shared"
+    assert RunFolder(tmp_path).record()["information"] == "window 2, nothing shared"
+
+
 def test_one_seed_gives_one_result(tmp_path, run):
     again, other = (train("matiger", out=tmp_path / f"{s}", seed=s, **SHORT).out for s in (0, 1))
     assert weights(again) == weights(run) != weights(other)
@@ -69,6 +74,7 @@ def test_one_seed_gives_one_result(tmp_path, run):
         (["matiger", "--device", "abacus"], "cannot use the device 'abacus'"),
         (["matiger", "--num-envs", "1000000000"], "copies fit"),
         (["matiger", "--batch-steps", "1000000000"], "would not fit"),
+        (["matiger", "--window", "20000"], "shorten the windows"),
         (["lbf", "--env-kwargs", '{"sise": 5}'], "'sise'"),
         (["lbf", "--env-kwargs", "[1]"], "JSON object"),
         (["nowhere:build"], "cannot load the environment"),

@@ -75,8 +75,8 @@ class Problem:
         except TooLarge as error:
             size = str(error)
         raise TooLarge(
-            f"{self.game.name} with {options.summary()} is too large to solve exactly: {size}. "
-            + self._advice(options, deferred)
+            f"{self.game.name} with {options.summary(len(self.game.possible_agents))} is too large "
+            f"to solve exactly: {size}. " + self._advice(options, deferred)
         )
 
     def _advice(self, options: Options, deferred: bool | None) -> str:
@@ -92,7 +92,7 @@ class Problem:
                 break
             fitting = smaller
         if fitting is not None:
-            return f"This would fit: {fitting.summary()}"
+            return f"This would fit: {fitting.summary(len(self.game.possible_agents))}"
         if options.clock or options.delay > 1:
             return "Try window 0 with no clock and a delay of 1, or learn from samples"
         return "No window fits; take a smaller game, or learn from samples"

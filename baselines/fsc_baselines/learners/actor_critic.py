@@ -24,6 +24,11 @@ _TARGET_LAMBDA = 0.9  # of the critic's targets
 _MOST_FITS = 32  # minibatches of the critic in one iteration
 
 
+def default_hidden(group: Group) -> tuple[int, ...]:
+    """One small layer does best on one-hot inputs; real-valued ones need two."""
+    return (48,) if group.layout.is_discrete else (64, 64)
+
+
 class ActorCritic:
     """An actor, its critic, and the running statistics of their inputs."""
 
@@ -38,7 +43,7 @@ class ActorCritic:
         self._gae_lambda = min(max(1 - 5 / longest, 0.5), 0.9)
         if settings.gae_lambda is not None:
             self._gae_lambda = settings.gae_lambda
-        hidden = settings.hidden or ((48,) if group.layout.is_discrete else (64, 64))
+        hidden = settings.hidden or default_hidden(group)
         self.actor = NeuralActor(group, hidden, settings.device)
         self.actor.weights = self.actor.network.initial(rng)
         self.critic = Critic(self.actor.reader, hidden, task.horizon, settings.critic_rate, rng)

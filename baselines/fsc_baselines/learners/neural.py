@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from fsc_baselines.learners import snapshots
-from fsc_baselines.learners.actor_critic import ActorCritic
+from fsc_baselines.learners.actor_critic import ActorCritic, default_hidden
 from fsc_baselines.learners.rollout import Seat, collect
 from fsc_baselines.learners.settings import Training
 from fsc_baselines.learners.task import Iteration, Task
@@ -15,7 +15,7 @@ from fsc_baselines.policies.policy import Policy
 _BATCH_GROWTH = 0.03  # a default batch, as a share of the steps so far
 _LEAST_ROLLOUT = 10
 _MAX_BATCH_NUMBERS = 2**24  # bounds the memory of a default batch
-_MAX_GIVEN_NUMBERS = 2**30
+_MAX_NUMBERS = 2**28  # of any batch
 
 
 class NeuralLearner:
@@ -30,18 +30,22 @@ class NeuralLearner:
         self._parts: list[ActorCritic] = []
         self._seats: list[Seat] = []
         groups = task.copies.team.groups
+        units = 2 * sum(settings.hidden or default_hidden(groups[0]))
+        self._step_numbers = sum(len(g.agents) * (g.layout.width + units) for g in groups)
+        least = max(
+            settings.batch_steps or _LEAST_ROLLOUT * task.copies.num_envs, task.copies.num_envs
+        )
+        if least * self._step_numbers > _MAX_NUMBERS:
+            raise ValueError(
+                f"a batch of {least:,} steps would not fit in memory; with these information "
+                f"states the limit is {_MAX_NUMBERS // self._step_numbers:,}. Lower batch_steps "
+                "and num_envs, or shorten the windows"
+            )
         for number, group in enumerate(groups):
             size = 1 if settings.separate else len(group.agents)
             for first in range(0, len(group.agents), size):
                 self._parts.append(ActorCritic(group, task, settings, self._rng))
                 self._seats.append(Seat(self._parts[-1].actor, number, slice(first, first + size)))
-        units = 2 * max(sum(part.actor.network.hidden) for part in self._parts)
-        self._step_numbers = sum(len(g.agents) * (g.layout.width + units) for g in groups)
-        if (settings.batch_steps or 1) * self._step_numbers > _MAX_GIVEN_NUMBERS:
-            raise ValueError(
-                f"batch_steps={settings.batch_steps:,} would not fit in memory; the limit here is "
-                f"{_MAX_GIVEN_NUMBERS // self._step_numbers:,}"
-            )
         task.copies.reset(settings.seed)
 
     def iterate(self, steps: int, progress: float) -> Iteration:

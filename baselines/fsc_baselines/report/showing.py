@@ -48,7 +48,7 @@ def show(
     discount = folder.record()["settings"].get("discount")
     arena = Arena(run_environment(folder, env, env_kwargs, horizon), discount)
     policy, path, table = load(run, **code), None if out is None else Path(out), None
-    name, information = arena.environment.name, policy.team.options.summary()
+    name, information = arena.environment.name, policy.team.information
     title = f"{name}: {information}"
     if not controller:
         path = path or folder.path / "episode.png"

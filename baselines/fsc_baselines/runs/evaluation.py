@@ -95,4 +95,6 @@ def evaluate(
         from fsc_baselines.runs.exact_scores import scores_in  # other games need no Numba
 
         scores = scores_in(arena, policy, options, discount, greedy=greedy, gap_seconds=gap_seconds)
-    return Evaluation(arena.environment.name, options.summary(), greedy, **vars(sampled), **scores)
+    return Evaluation(
+        arena.environment.name, policy.team.information, greedy, **vars(sampled), **scores
+    )

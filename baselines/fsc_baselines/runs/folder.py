@@ -20,7 +20,7 @@ from fsc_baselines.report.tables import as_csv
 from fsc_baselines.runs import files
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.policy_file import POLICY_FILE, save_policy
-from fsc_wrappers import Options
+from fsc_wrappers.memory.team import Team
 
 RUN_FILE = "run.json"
 METRICS_FILE = "metrics.csv"
@@ -54,7 +54,7 @@ class RunFolder:
         out: str | os.PathLike[str] | None,
         command: str,
         environment: Environment,
-        options: Options,
+        team: Team,
         settings: dict[str, Any],
     ) -> RunFolder:
         """Start a run in `out`, or in a new folder under `runs/`."""
@@ -65,8 +65,7 @@ class RunFolder:
             {
                 "command": command,
                 "env": environment.describe(),
-                "information": options.summary(),
-                "options": describe_options(options),
+                **_memory_of(team),
                 "settings": settings,
                 "versions": _versions(),
             }
@@ -89,10 +88,9 @@ class RunFolder:
             raise files.DamagedRunError(path, f"it has no {key!r}")
         return record
 
-    def write_options(self, options: Options) -> None:
+    def write_memory(self, team: Team) -> None:
         """Record the memory that a run ended with, if it chose its own."""
-        chosen = {"information": options.summary(), "options": describe_options(options)}
-        self.write_record({**self.record(), **chosen})
+        self.write_record({**self.record(), **_memory_of(team)})
 
     def check_settings(self, asked: dict[str, Any], free: Container[str]) -> None:
         """Refuse to go on with this run under other settings, bar those named in `free`."""
@@ -130,6 +128,10 @@ class RunFolder:
             except (csv.Error, UnicodeDecodeError, TypeError) as error:
                 raise files.DamagedRunError(path, error) from None
         return [row for row in rows if row]
+
+
+def _memory_of(team: Team) -> dict[str, Any]:
+    return {"information": team.information, "options": describe_options(team.options)}
 
 
 def _cell(text: str) -> int | float | str:

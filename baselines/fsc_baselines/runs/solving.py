@@ -25,6 +25,7 @@ from fsc_wrappers import Options
 from fsc_wrappers.games.finite import as_finite, is_finite
 from fsc_wrappers.games.tables import TooLarge
 from fsc_wrappers.memory.options import RewardName
+from fsc_wrappers.memory.team import Team
 
 _BOUND_SECONDS = 1.0
 _FIX_THE_MEMORY = ("window", "clock", "local", "shared")
@@ -113,7 +114,8 @@ def solve(
 
     def listen(row: dict[str, Any], spent: float) -> None:
         if not folders:  # not before the game is known to fit, nor after a long search
-            folders.append(RunFolder.create(out, "solve", environment, options, stored))
+            team = Team(problem.game.observation_spaces, problem.game.action_spaces, options)
+            folders.append(RunFolder.create(out, "solve", environment, team, stored))
         on_progress(row, min(spent, 1.0))
 
     with stop_request() as stop:
@@ -127,14 +129,15 @@ def solve(
             listener=listen,
         )
         (folder,), solution = folders, found.solution
-        folder.write_policy(solution.policy(problem.game))
-        folder.write_options(solution.options)
+        policy = solution.policy(problem.game)
+        folder.write_policy(policy)
+        folder.write_memory(policy.team)
         folder.write_metrics(found.rows)
         bound = None if stop.is_set() else try_bound(problem, solution.options, _BOUND_SECONDS)
         result = SolveResult(
             out=folder.path,
             env=environment.name,
-            information=solution.options.summary(),
+            information=policy.team.information,
             criterion=problem.summary(),
             value=solution.value,
             agent_values=solution.values.tolist(),
@@ -209,7 +212,7 @@ def theorem(
     return TheoremResult(
         **vars(measured),
         env=environment.name,
-        information=options.summary(),
+        information=options.summary(len(game.possible_agents)),
         criterion=problem.summary(),
     )
 

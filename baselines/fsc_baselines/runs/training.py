@@ -104,7 +104,7 @@ def train(
             folder.write_record({**folder.record(), "settings": asdict(training)})
         else:
             described = replace(environment, horizon=arena.horizon)
-            folder = RunFolder.create(out, "train", described, options, asdict(training))
+            folder = RunFolder.create(out, "train", described, copies.team, asdict(training))
         run = _Run(folder, learner, training, began)
         listeners = [] if on_iteration is None else [on_iteration]
         if board is not None:
@@ -116,7 +116,7 @@ def train(
     result = TrainResult(
         out=folder.path,
         env=environment.name,
-        information=policy.team.options.summary(),
+        information=policy.team.information,
         algo=training.algo,
         seed=training.seed,
         steps=run.steps,
