@@ -26,6 +26,7 @@ def test_the_interquartile_mean_ignores_outliers_and_its_interval_covers():
 def test_curves_group_seeds_and_keep_other_settings_apart(tmp_path):
     for seed in range(3):
         train("mabc", out=tmp_path / f"a{seed}", seed=seed, **SHORT)
+    train("mabc", out=tmp_path / "a0-again", seed=0, **SHORT)
     train("mabc", out=tmp_path / "b", target_kl=0.1, **SHORT)
     train("lbf", out=tmp_path / "c", **SHORT)
     solve("dectiger", horizon=2, plain=True, iterations=5, out=tmp_path / "d")

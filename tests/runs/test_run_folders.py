@@ -59,6 +59,12 @@ def test_a_lone_agent_is_not_said_to_share(tmp_path):
     assert RunFolder(tmp_path).record()["information"] == "window 2, nothing shared"
 
 
+def test_a_policy_and_a_game_with_one_seed_draw_apart(tmp_path):
+    policy = load(train("congestion", out=tmp_path, total_timesteps=1, eval_episodes=1).out)
+    policy.seed(0)
+    assert policy.rng.random() != np.random.default_rng(0).random()
+
+
 def test_one_seed_gives_one_result(tmp_path, run):
     again, other = (train("matiger", out=tmp_path / f"{s}", seed=s, **SHORT).out for s in (0, 1))
     assert weights(again) == weights(run) != weights(other)

@@ -39,7 +39,7 @@ class Policy:
     def __init__(self, team: Team, actors: Mapping[Any, Actor], seed: int | None = None) -> None:
         self.team = team
         self.actors = dict(actors)
-        self.rng = np.random.default_rng(seed)
+        self.seed(seed)
         self._codecs = {id(g): Codec(g.space, "wrapped observation") for g in team.groups}
 
     @property
@@ -50,7 +50,8 @@ class Policy:
 
     def seed(self, seed: int | None) -> None:
         """Restart the random stream that `act` samples from."""
-        self.rng = np.random.default_rng(seed)
+        # Not the stream that an environment gets from that seed, or actions would echo its dice.
+        self.rng = np.random.default_rng(None if seed is None else [seed, 5])
 
     def wrap(self, env: Any) -> Any:
         """Give `env` the memory that this policy was trained with."""

@@ -155,7 +155,7 @@ def _draw_graph(axes: Axes, nodes: list[str], edges: dict[tuple[str, str], str])
         boxes[node] = axes.text(z.real, z.imag, text, ha="center", va="center", size=8, bbox=box)
     for (node, after), label in edges.items():
         a, b, colour = place[node], place[after], f"C{nodes.index(node) % 10}"
-        at = 1.32 * a
+        at = a + (0.25j if a.imag > -0.01 else -0.25j)
         if node == after:
             label = "stays on\n" + label
         else:

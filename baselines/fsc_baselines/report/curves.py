@@ -100,11 +100,12 @@ def _by_label(folders: list[RunFolder]) -> dict[str, list[RunFolder]]:
         if name not in _NOT_COMPARED | _IN_INFORMATION
         and len({json.dumps(own.get(name)) for own in settings}) > 1
     ]
-    labelled: dict[str, list[RunFolder]] = {}
+    # Runs of one seed are not independent, and counting both would narrow the interval.
+    by_seed: dict[str, dict[Any, RunFolder]] = {}
     for folder, record, own in zip(folders, records, settings):
         words = [record["information"], *(f"{x}={str(own.get(x))[:40]}" for x in differing)]
-        labelled.setdefault(", ".join(words), []).append(folder)
-    return labelled
+        by_seed.setdefault(", ".join(words), {}).setdefault(own.get("seed"), folder)
+    return {label: list(runs.values()) for label, runs in by_seed.items()}
 
 
 def _curve(panel: str, label: str, folders: list[RunFolder], along: str, score: str) -> Curve:
