@@ -12,8 +12,7 @@ from pettingzoo import ParallelEnv
 
 from fsc_wrappers.games.base import BatchedGame
 from fsc_wrappers.memory.codec import Codec
-
-ByAgent = dict[Any, Any]
+from fsc_wrappers.memory.team import ByAgent
 
 _MOST_AHEAD = 64  # outcomes drawn at once for one state and joint action
 _MOST_KEPT = 50_000  # outcomes x agents, after which all are dropped

@@ -9,9 +9,7 @@ import numpy as np
 
 from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.records import gather
-from fsc_wrappers.memory.team import Team, TeamState
-
-ByAgent = dict[Any, Any]
+from fsc_wrappers.memory.team import ByAgent, Team, TeamState
 
 
 class Episode:

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from fsc_wrappers.memory.encodings import Flat
-from fsc_wrappers.memory.episode import ByAgent, Episode
+from fsc_wrappers.memory.episode import Episode
 from fsc_wrappers.memory.options import Message
 from fsc_wrappers.memory.pieces import MAX_SYMBOLS, Cutter, cutter_for
 from fsc_wrappers.memory.records import Form
-from fsc_wrappers.memory.team import Team
+from fsc_wrappers.memory.team import ByAgent, Team
 from fsc_wrappers.memory.tracing import Trace
 
 join = bytearray().join  # gives a new, writable buffer

@@ -18,6 +18,7 @@ from fsc_wrappers.memory.sharing import Network
 
 MAX_BATCH = 2**30  # numbers in one step's observations, over all copies
 
+ByAgent = dict[Any, Any]
 Spaces = Mapping[Any, spaces.Space[Any]]
 
 

@@ -13,9 +13,8 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import aec_to_parallel_wrapper
 from pettingzoo.utils.wrappers import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
 
+from fsc_wrappers.memory.team import ByAgent
 from fsc_wrappers.wrappers.common import inside
-
-ByAgent = dict[Any, Any]
 
 
 def without_cycle_checks(env: ParallelEnv[Any, Any, Any]) -> ParallelEnv[Any, Any, Any]:

@@ -13,10 +13,8 @@ from fsc_wrappers.memory.codec import Planes
 from fsc_wrappers.memory.group import GroupState
 from fsc_wrappers.memory.nests import map_arrays
 from fsc_wrappers.memory.senses import MASK
-from fsc_wrappers.memory.team import TeamState
+from fsc_wrappers.memory.team import ByAgent, TeamState
 from fsc_wrappers.vector.copies import Copies
-
-ByAgent = dict[Any, Any]
 
 
 class ParallelVectorMemory:

@@ -10,10 +10,9 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import aec_to_parallel
 from pettingzoo.utils.wrappers import BaseParallelWrapper
 
+from fsc_wrappers.memory.team import ByAgent
 from fsc_wrappers.wrappers.common import SOLE_AGENT
 from fsc_wrappers.wrappers.posggym_env import PosggymAsParallel, is_posggym
-
-ByAgent = dict[Any, Any]
 
 
 def as_parallel(env: Any) -> ParallelEnv[Any, Any, Any]:

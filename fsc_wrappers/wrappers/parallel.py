@@ -12,9 +12,8 @@ from pettingzoo.utils.wrappers import BaseParallelWrapper
 
 from fsc_wrappers.memory.options import Options
 from fsc_wrappers.memory.splicer import episode_for
+from fsc_wrappers.memory.team import ByAgent
 from fsc_wrappers.wrappers.common import NOT_RUNNING, still_playing, team_for
-
-ByAgent = dict[Any, Any]
 
 
 class ParallelMemory(BaseParallelWrapper[Any, Any, Any]):

@@ -12,8 +12,7 @@ from gymnasium.vector.utils import space_utils
 from pettingzoo import ParallelEnv
 
 from fsc_wrappers.extras import require
-
-ByAgent = dict[Any, Any]
+from fsc_wrappers.memory.team import ByAgent
 
 
 def is_posggym(env: Any) -> bool:

@@ -14,9 +14,8 @@ from fsc_baselines.exact import kernels
 from fsc_baselines.exact.graph import Graph, check_fits
 from fsc_baselines.exact.layouts import lay_out
 
-Policy = Sequence[
-    np.ndarray
-]  # for each agent, probabilities of shape (information states, actions)
+# For each agent, probabilities of shape (information states, actions).
+Policy = Sequence[np.ndarray]
 
 MAX_KEPT = 60_000_000  # masses kept from the forward pass over a horizon
 _TOLERANCE = 1e-13
