@@ -33,6 +33,11 @@ def is_game(source: Any) -> bool:
     return isinstance(source, BatchedGame | GameEnv | os.PathLike)
 
 
+def is_problem_file(source: Any) -> bool:
+    """Whether `source` is the path of a problem file."""
+    return isinstance(source, str | os.PathLike) and is_game(source) and source not in GAMES
+
+
 def load_game(source: Any, **settings: Any) -> BatchedGame:
     """The batched game for a bundled name or a problem file; a game takes only a horizon."""
     if isinstance(source, BatchedGame | GameEnv):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from numbers import Integral
 from typing import Any, get_args
 
@@ -14,6 +15,12 @@ def check_count(name: str, value: Any, *, least: int, most: int | None = None) -
         raise ValueError(f"{name} must be at least {least}, got {value}")
     if most is not None and int(value) > most:
         raise ValueError(f"{name} must be at most {most:,}, got {value:,}")
+
+
+def check_positive(name: str, value: float) -> None:
+    """Refuse anything but a finite number above 0."""
+    if not 0 < value < math.inf:
+        raise ValueError(f"{name} must be a positive number, got {value}")
 
 
 def check_choice(name: str, value: Any, choices: Any) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers.memory.checks import check_count, check_positive
 
 DEFAULT_CPU_SECONDS = 20.0
 DEFAULT_ITERATIONS = 100
@@ -37,8 +37,8 @@ class Solving:
         if self.iterations is not None:
             check_count("iterations", self.iterations, least=0)
         for name in ("cpu_seconds", "step_size"):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise ValueError(f"{name} must be a positive number, got {value}")
+            if (value := getattr(self, name)) is not None:
+                check_positive(name, value)
         if self.stop_at is not None and math.isnan(self.stop_at):
             raise ValueError("stop_at must be a number, got nan")
         if not self.plain and (self.step_size is not None or self.iterations is not None):

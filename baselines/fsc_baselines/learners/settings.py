@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from fsc_wrappers.memory.checks import check_choice, check_count
+from fsc_wrappers.memory.checks import check_choice, check_count, check_positive
 
 Algorithm = Literal["trpo", "npg", "tabular"]
 MemoryKind = Literal["window", "learned"]
@@ -82,8 +82,8 @@ class Training:
             for width in self.hidden:
                 check_count("a hidden width", width, least=1, most=4096)
         for name in ("cpu_seconds", "target_kl", "step_size", "critic_rate"):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise ValueError(f"{name} must be a positive number, got {value}")
+            if (value := getattr(self, name)) is not None:
+                check_positive(name, value)
         for name in ("entropy", "damping", "checkpoint_seconds"):
             if not 0 <= (value := getattr(self, name)) < math.inf:
                 raise ValueError(f"{name} must be 0 or more, got {value}")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -50,7 +49,7 @@ def build_space(description: dict[str, Any]) -> spaces.Space[Any]:
 
 def describe_options(options: Options) -> dict[str, Any]:
     """Options as JSON. Mappings become lists of pairs, as agents need not be strings."""
-    described = {field.name: getattr(options, field.name) for field in fields(options)}
+    described = dict(vars(options))
     if isinstance(options.share, Message):
         described["share"] = _CODE
     if options.neighbours is not None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import fields
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -45,8 +44,7 @@ class Policy:
     @property
     def options(self) -> dict[str, Any]:
         """The memory options, as `wrap`, `make` and `make_vec` take them."""
-        options = self.team.options
-        return {field.name: getattr(options, field.name) for field in fields(options)}
+        return dict(vars(self.team.options))
 
     def seed(self, seed: int | None) -> None:
         """Restart the random stream that `act` samples from."""

@@ -45,8 +45,9 @@ def show(
     `code` is passed to `load`.
     """
     folder = RunFolder(run)
-    discount = folder.record()["settings"].get("discount")
-    arena = Arena(run_environment(folder, env, env_kwargs, horizon), discount)
+    record = folder.record()
+    discount = record["settings"].get("discount")
+    arena = Arena(run_environment(record, env, env_kwargs, horizon), discount)
     policy, path, table = load(run, **code), None if out is None else Path(out), None
     name, information = arena.environment.name, policy.team.information
     title = f"{name}: {information}"

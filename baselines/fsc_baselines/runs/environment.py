@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from fsc_wrappers import BatchedGame, Options
-from fsc_wrappers.games.catalog import GAMES, is_game, load_game
+from fsc_wrappers.games.catalog import is_game, is_problem_file, load_game
 from fsc_wrappers.vector.copies import Copies, make_copies
 from fsc_wrappers.wrappers.common import layers
 
@@ -30,8 +30,7 @@ class Environment:
     def name(self) -> str:
         """A short name, for folders and reports."""
         if isinstance(self.source, str | os.PathLike):
-            is_file = is_game(self.source) and self.source not in GAMES
-            return Path(self.source).name if is_file else str(self.source)
+            return Path(self.source).name if is_problem_file(self.source) else str(self.source)
         named = getattr(self.source, "game", self.source)
         return str(getattr(named, "name", getattr(named, "__name__", type(named).__name__)))
 
@@ -47,7 +46,7 @@ class Environment:
     def describe(self) -> dict[str, Any]:
         """As JSON. The source is None if it was a Python object, or took any as arguments."""
         source = os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
-        if source is not None and is_game(source) and source not in GAMES:
+        if source is not None and is_problem_file(source):
             source = str(Path(source).resolve())
         try:
             kwargs = json.loads(json.dumps(self.kwargs))

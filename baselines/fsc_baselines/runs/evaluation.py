@@ -39,10 +39,10 @@ class Evaluation:
 
 
 def run_environment(
-    folder: RunFolder, env: Any, env_kwargs: Mapping[str, Any] | None, horizon: int | None
+    record: dict[str, Any], env: Any, env_kwargs: Mapping[str, Any] | None, horizon: int | None
 ) -> Environment:
     """The run's own environment with any changes, or `env` with the run's horizon."""
-    stored = folder.record()["env"]
+    stored = record["env"]
     if env is None:
         own = Environment.from_description(stored)
         return Environment(own.source, {**own.kwargs, **(env_kwargs or {})}, horizon or own.horizon)
@@ -76,14 +76,14 @@ def evaluate(
     if horizon is not None:
         check_count("horizon", horizon, least=1)
     check_count("seed", seed, least=0)
-    folder = RunFolder(run)
     if not 0 <= gap_seconds < math.inf:
         raise ValueError(f"gap_seconds must be 0 or more, got {gap_seconds}")
-    if discount is None and horizon in (None, folder.record()["env"]["horizon"]):
-        discount = folder.record()["settings"].get("discount")
+    record = RunFolder(run).record()
+    if discount is None and horizon in (None, record["env"]["horizon"]):
+        discount = record["settings"].get("discount")
     if discount is not None:
         check_discount(discount)
-    arena = Arena(run_environment(folder, env, env_kwargs, horizon), discount)
+    arena = Arena(run_environment(record, env, env_kwargs, horizon), discount)
     policy = load(run, **code)
     options = policy.team.options
     if reward not in (None, options.reward) and options.remember_rewards:

@@ -20,6 +20,7 @@ from fsc_baselines.report.tables import as_csv
 from fsc_baselines.runs import files
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.policy_file import POLICY_FILE, save_policy
+from fsc_baselines.runs.reports import as_json
 from fsc_wrappers.memory.team import Team
 
 RUN_FILE = "run.json"
@@ -105,8 +106,10 @@ class RunFolder:
     def write_policy(self, policy: Policy) -> None:
         save_policy(policy, self.path / POLICY_FILE)
 
-    def write_result(self, result: dict[str, Any]) -> None:
-        files.write_json(self.path / RESULT_FILE, result)
+    def write_result(self, result: Any) -> None:
+        """Keep a result dataclass, less its `out`, since the folder may be moved."""
+        figures = {key: x for key, x in as_json(result).items() if key != "out"}
+        files.write_json(self.path / RESULT_FILE, figures)
 
     def result(self) -> dict[str, Any] | None:
         """The final figures, or None if the run has not finished."""

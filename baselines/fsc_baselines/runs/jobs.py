@@ -18,7 +18,7 @@ from fsc_baselines.runs.files import write_bytes
 from fsc_baselines.runs.folder import RESULT_FILE, RUN_FILE, RunFolder
 from fsc_baselines.runs.training import train
 from fsc_wrappers.extras import require
-from fsc_wrappers.games.catalog import GAMES, is_game
+from fsc_wrappers.games.catalog import is_problem_file
 
 _TRIES = 3  # of a job whose process or node dies; an error in the job itself is final
 
@@ -77,7 +77,7 @@ def run_on_ray(jobs: Sequence[Job], address: str) -> Finished:
         remote = ray.remote(max_retries=_TRIES - 1)(_attempt_elsewhere)
         waiting = {}
         for job in jobs:
-            problem = Path(job.env).read_bytes() if _is_file(job.env) else None
+            problem = Path(job.env).read_bytes() if is_problem_file(job.env) else None
             sized = remote.options(num_cpus=job.settings.get("threads", 1))
             waiting[sized.remote(job, problem, _contents(job.folder))] = job
         stack.callback(lambda: [ray.cancel(task, force=True) for task in waiting])
@@ -122,12 +122,8 @@ def _unpack(contents: dict[str, bytes], job: Job) -> None:
     for name in sorted(contents, key=lambda name: name == RESULT_FILE):
         (job.folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_bytes(job.folder / name, contents[name])
-        if name == RUN_FILE and _is_file(job.env):
+        if name == RUN_FILE and is_problem_file(job.env):
             folder = RunFolder(job.folder)
             record = folder.record()
             record["env"]["source"] = str(Path(job.env).resolve())
             folder.write_record(record)
-
-
-def _is_file(env: Any) -> bool:
-    return isinstance(env, str | os.PathLike) and is_game(env) and env not in GAMES

@@ -20,7 +20,6 @@ from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.folder import RunFolder
 from fsc_baselines.runs.interrupts import stop_request
 from fsc_baselines.runs.policy_file import load
-from fsc_baselines.runs.reports import as_json
 from fsc_wrappers import Options
 from fsc_wrappers.games.finite import as_finite, is_finite
 from fsc_wrappers.games.tables import TooLarge
@@ -148,7 +147,7 @@ def solve(
             seed=solving.seed,
             cpu_seconds=found.cpu_seconds,
         )
-        folder.write_result({key: x for key, x in as_json(result).items() if key != "out"})
+        folder.write_result(result)
     if stop.is_set():
         raise SolveInterrupted(result)
     return result

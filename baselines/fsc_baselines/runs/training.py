@@ -21,7 +21,6 @@ from fsc_baselines.runs import files
 from fsc_baselines.runs.environment import Arena, Environment, time_limit
 from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, RUN_FILE, Row, RunFolder
 from fsc_baselines.runs.interrupts import stop_request
-from fsc_baselines.runs.reports import as_json
 from fsc_baselines.runs.scoring import score
 from fsc_wrappers import Options
 from fsc_wrappers.extras import require
@@ -123,7 +122,7 @@ def train(
         cpu_seconds=run.cpu_seconds,
         **vars(final),
     )
-    folder.write_result({key: x for key, x in as_json(result).items() if key != "out"})
+    folder.write_result(result)
     return result
 
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fsc_baselines.runs.folder import Row
 from fsc_baselines.runs.sweeping import sweep
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
