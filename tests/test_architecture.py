@@ -15,6 +15,7 @@ LAYERS = [
     ["fsc_wrappers.sources"],
     ["fsc_wrappers.vector"],
     ["fsc_wrappers"],
+    ["fsc_baselines.compiled", "fsc_baselines.processes"],
     ["fsc_baselines.policies"],
     ["fsc_baselines.learners", "fsc_baselines.exact"],
     ["fsc_baselines.runs", "fsc_baselines.report"],
