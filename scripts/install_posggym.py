@@ -16,12 +16,24 @@ from pathlib import Path
 VERSION = "0.6.0"
 
 
+def unpack(path, folder):
+    """Write an archive's regular files into `folder`. Links are left out."""
+    folder = Path(folder).resolve()
+    # By hand, since extractall has its safe filter only from Python 3.11.4.
+    with tarfile.open(path) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            target = (folder / member.name).resolve()
+            if not target.is_relative_to(folder):
+                sys.exit(f"{path} holds {member.name!r}, which lies outside the archive's folder")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(archive.extractfile(member).read())
+
+
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         download = ["download", "--quiet", "--no-deps", "--dest", scratch, f"posggym=={VERSION}"]
         subprocess.run([sys.executable, "-m", "pip", *download], check=True)
-        with tarfile.open(Path(scratch, f"posggym-{VERSION}.tar.gz")) as archive:
-            archive.extractall(scratch, filter="data")
+        unpack(Path(scratch, f"posggym-{VERSION}.tar.gz"), scratch)
         subprocess.run([sys.executable, "-m", "pip", "uninstall", "-qqy", "posggym"], check=True)
         target = Path(sysconfig.get_path("purelib"), "posggym")
         shutil.copytree(Path(scratch, f"posggym-{VERSION}", "posggym"), target, dirs_exist_ok=True)
