@@ -11,7 +11,7 @@ from gymnasium import spaces
 from fsc_wrappers.games.base import BatchedGame, Outcome
 from fsc_wrappers.games.finite import FiniteGame, check_discount, check_probability
 from fsc_wrappers.games.tables import Tables, TooLarge
-from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers.memory.checks import check_count, check_number
 
 MAX_AGENTS = 1_000_000
 MAX_ROADS = 1_000
@@ -48,8 +48,7 @@ class Congestion(BatchedGame):
         check_probability("accuracy", accuracy)
         check_probability("persistence", persistence)
         check_discount(discount)
-        if not 0 <= crowding < np.inf:
-            raise ValueError(f"crowding must be finite and at least 0, got {crowding}")
+        check_number("crowding", crowding, least=0)
         super().__init__(
             [spaces.Discrete(roads) for _ in range(num_agents)],
             [spaces.Discrete(roads) for _ in range(num_agents)],

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from fsc_wrappers.games.base import BatchedGame, Outcome
 from fsc_wrappers.games.tables import Tables
+from fsc_wrappers.memory.checks import check_number
 
 _GUIDE_SIZE = 2**17
 
@@ -152,11 +153,9 @@ def as_finite(game: Any) -> FiniteGame:
 
 def check_discount(discount: float) -> None:
     """Refuse a discount outside 0 to 1."""
-    if not 0 <= discount <= 1:
-        raise ValueError(f"discount must lie between 0 and 1, got {discount}")
+    check_number("discount", discount, least=0, most=1)
 
 
 def check_probability(name: str, value: float) -> None:
     """Refuse a probability outside 0 to 1."""
-    if not 0 <= value <= 1:
-        raise ValueError(f"{name} is a probability, between 0 and 1, got {value}")
+    check_number(name, value, least=0, most=1)

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from fsc_wrappers.games.base import BatchedGame, Outcome
-from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers.memory.checks import check_count, check_flag
 
 LOAD = 5
 _DX = np.array([0, 0, 0, -1, 1, 0])  # stay, north, south, west, east, load
@@ -45,6 +45,7 @@ class LBF(BatchedGame):
         # Beyond this posggym's observations leave posggym's own space.
         check_count("sight", sight, least=1, most=(size - 1) // 2)
         check_count("max_agent_level", max_agent_level, least=1, most=1000)
+        check_flag("force_coop", force_coop)
         self.agents, self.size, self.foods, self.sight = num_agents, size, max_food, sight
         self.max_agent_level, self.force_coop = max_agent_level, force_coop
         agent = [spaces.Discrete(size + 1, start=-1)] * 2 + [spaces.Discrete(max_agent_level + 1)]

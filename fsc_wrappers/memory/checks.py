@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, get_args
+
+import numpy as np
 
 
 def check_count(name: str, value: Any, *, least: int, most: int | None = None) -> None:
@@ -17,10 +19,31 @@ def check_count(name: str, value: Any, *, least: int, most: int | None = None) -
         raise ValueError(f"{name} must be at most {most:,}, got {value:,}")
 
 
-def check_positive(name: str, value: float) -> None:
+def check_number(
+    name: str, value: Any, *, least: float = -math.inf, most: float = math.inf
+) -> None:
+    """Refuse anything but a finite number in range."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    if not least <= float(value) <= most or math.isinf(value):
+        wanted = "be finite" if least == -math.inf else f"be finite and at least {least:g}"
+        if most < math.inf:
+            wanted = f"lie between {least:g} and {most:g}"
+        raise ValueError(f"{name} must {wanted}, got {value}")
+
+
+def check_positive(name: str, value: Any) -> None:
     """Refuse anything but a finite number above 0."""
-    if not 0 < value < math.inf:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a positive number, got {value!r}")
+    if not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be a positive number, got {value}")
+
+
+def check_flag(name: str, value: Any) -> None:
+    """Refuse anything but True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
 
 
 def check_choice(name: str, value: Any, choices: Any) -> None:

@@ -4,21 +4,22 @@ Nodes come in blocks. Each node has, for each agent, a stretch of the flat polic
 at `places[node, agent]` and is `widths[agent]` long. A block has one cell for each combination
 of positions in those stretches, and all its nodes share what follows from a cell.
 
-The signatures are explicit so that compiling happens at import, before any clock starts.
 Indices are cast to unsigned because Numba's wrap-around for negative ones stops vectorising.
 """
 
 from __future__ import annotations
 
 import numpy as np
-from numba import njit, uintp
+from numba import uintp
+
+from fsc_baselines.compiled import compiled
 
 _BLAS = 1000  # multiply-adds from which a call to BLAS pays
 _BLOCKS = "f8[::1], i4[:, ::1], i8[::1], i8[::1], i8, i8"
 _LINKS = "i8[::1], i4[::1], f8[::1], i8, i8"
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _outer(
     policy: np.ndarray,
     places: np.ndarray,
@@ -41,7 +42,7 @@ def _outer(
         size *= width
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _most_nodes(starts: np.ndarray, first: int, last: int) -> int:
     most = 0
     for block in range(first, last):
@@ -49,7 +50,7 @@ def _most_nodes(starts: np.ndarray, first: int, last: int) -> int:
     return most
 
 
-@njit(f"void({_BLOCKS}, f8[::1], f8[::1])", cache=True, fastmath=True)
+@compiled(f"void({_BLOCKS}, f8[::1], f8[::1])", fastmath=True)
 def act(
     policy: np.ndarray,
     places: np.ndarray,
@@ -90,7 +91,7 @@ def act(
                     cells[uintp(at + j * wide + k)] += factor * right[uintp(row * wide + k)]
 
 
-@njit(f"void({_BLOCKS}, f8[::1], f8[::1], f8[::1], f8[::1], b1)", cache=True, fastmath=True)
+@compiled(f"void({_BLOCKS}, f8[::1], f8[::1], f8[::1], f8[::1], b1)", fastmath=True)
 def back_up(
     policy: np.ndarray,
     places: np.ndarray,
@@ -162,7 +163,7 @@ def back_up(
                     by_left[uintp(row * high + j)] = total
 
 
-@njit(f"void({_LINKS}, f8[::1], f8, f8[::1])", cache=True, fastmath=True)
+@compiled(f"void({_LINKS}, f8[::1], f8, f8[::1])", fastmath=True)
 def push(
     offsets: np.ndarray,
     targets: np.ndarray,
@@ -181,7 +182,7 @@ def push(
                 out[uintp(targets[uintp(link)])] += amount * weights[uintp(link)]
 
 
-@njit(f"void({_LINKS}, f8[::1], f8, f8[::1], f8[::1])", cache=True)
+@compiled(f"void({_LINKS}, f8[::1], f8, f8[::1], f8[::1])")
 def pull(
     offsets: np.ndarray,
     targets: np.ndarray,
@@ -203,7 +204,7 @@ def pull(
         out[uintp(row)] = scale * total + (base[uintp(row)] if len(base) else 0.0)
 
 
-@njit("void(i4[:, ::1], i8[::1], i8[::1], f8[:, ::1], f8[::1], f8[::1])", cache=True)
+@compiled("void(i4[:, ::1], i8[::1], i8[::1], f8[:, ::1], f8[::1], f8[::1])")
 def visit(
     places: np.ndarray,
     widths: np.ndarray,

@@ -11,8 +11,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from fsc_baselines.compiled import compiled
 from fsc_baselines.exact.beliefs import Model, Successors, tightest_bound
 from fsc_baselines.exact.budget import deadline
 from fsc_baselines.exact.graph import check_fits
@@ -111,7 +111,7 @@ class _LateSharing(Model):
         return np.asarray(chosen)
 
 
-@njit("i8(i8[::1], i8[:])", cache=True)
+@compiled()
 def _renumber(out: np.ndarray, types: np.ndarray) -> int:
     """Number the distinct types from 0 into `out`, and count them."""
     distinct = np.unique(types)
@@ -119,7 +119,7 @@ def _renumber(out: np.ndarray, types: np.ndarray) -> int:
     return len(distinct)
 
 
-@njit("b1(i8[::1], i8[:, ::1], f8[:, ::1], b1[::1], i8[::1], i8[::1])", cache=True)
+@compiled("b1(i8[::1], i8[:, ::1], f8[:, ::1], b1[::1], i8[::1], i8[::1])")
 def _best_rules(
     offsets: np.ndarray,
     types: np.ndarray,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,8 +31,6 @@ def iterate(chain: Chain, step_size: float) -> Iterator[tuple[Policy, Evaluation
     All agents add `step_size` times their advantages to their logits at once: eq. (6) of the
     paper, where `step_size` is eta / (1 - beta).
     """
-    if not 0 < step_size < math.inf:
-        raise ValueError(f"step_size must be positive and finite, got {step_size}")
     logits = [np.zeros(shape) for shape in chain.graph.shapes]
     while True:
         policy = [softmax(table) for table in logits]

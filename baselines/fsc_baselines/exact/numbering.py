@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
+
+from fsc_baselines.compiled import compiled
 
 
-@njit("i8(i8[:, ::1], i8[:, ::1], i8, i4[::1], i8[::1], b1)", cache=True)
+@compiled("i8(i8[:, ::1], i8[:, ::1], i8, i4[::1], i8[::1], b1)")
 def _look_up(
     rows: np.ndarray,
     known: np.ndarray,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from fsc_wrappers.memory.checks import check_count, check_positive
+from fsc_wrappers.memory.checks import check_count, check_flag, check_number, check_positive
 
 DEFAULT_CPU_SECONDS = 20.0
 DEFAULT_ITERATIONS = 100
@@ -32,6 +32,7 @@ class Solving:
     """Processes that search at once, each with its own restarts."""
 
     def __post_init__(self) -> None:
+        check_flag("plain", self.plain)
         check_count("seed", self.seed, least=0)
         check_count("workers", self.workers, least=1, most=256)
         if self.iterations is not None:
@@ -39,8 +40,8 @@ class Solving:
         for name in ("cpu_seconds", "step_size"):
             if (value := getattr(self, name)) is not None:
                 check_positive(name, value)
-        if self.stop_at is not None and math.isnan(self.stop_at):
-            raise ValueError("stop_at must be a number, got nan")
+        if self.stop_at is not None:
+            check_number("stop_at", self.stop_at)
         if not self.plain and (self.step_size is not None or self.iterations is not None):
             raise ValueError("step_size and iterations are for plain runs; a search sets its own")
         if self.plain and self.workers > 1:

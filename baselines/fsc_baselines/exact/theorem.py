@@ -14,7 +14,7 @@ from fsc_baselines.exact.npg import iterate, row_max
 from fsc_baselines.exact.problem import Problem
 from fsc_baselines.exact.response import others_choices
 from fsc_wrappers.games.tables import entries_of
-from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers.memory.checks import check_count, check_number, check_positive
 from fsc_wrappers.memory.options import Options
 
 _MOST_SUCCESSORS = 300_000  # in one step of the tree of histories
@@ -90,6 +90,9 @@ def measure_theorem(
     for name, count in {"iterations": iterations, "checkpoints": checkpoints}.items():
         check_count(name, count, least=1)
     check_count("depth", depth, least=0)
+    check_number("gap_seconds", gap_seconds, least=0)
+    if step_size is not None:
+        check_positive("step_size", step_size)
     if problem.horizon is not None:
         raise ValueError("Theorem 1 is about an endless game with a discount, not a horizon")
     potential, own_step = potential_of(problem, options), default_step_size(problem, options)

@@ -6,10 +6,10 @@ cost for networks this small.
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 import torch
 
+from fsc_baselines.compiled import compiled
 from fsc_baselines.policies.inputs import Inputs
 from fsc_baselines.policies.network import Network, first_layer
 
@@ -62,7 +62,7 @@ class Linearised:
         return gradient
 
 
-@numba.njit("void(float32[:, ::1], int32[:, ::1], float32[:, ::1])", cache=True, fastmath=True)
+@compiled("void(float32[:, ::1], int32[:, ::1], float32[:, ::1])", fastmath=True)
 def _add_rows(totals: np.ndarray, symbols: np.ndarray, rows: np.ndarray) -> None:
     """`index_add_` for every column of `symbols`, which torch does far more slowly on a CPU."""
     for state in range(symbols.shape[0]):

@@ -6,8 +6,8 @@ import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numba import njit
 
+from fsc_baselines.compiled import compiled
 from fsc_baselines.exact.graph import Graph, explore
 from fsc_baselines.exact.memories import TeamMemory
 from fsc_baselines.exact.numbering import Numbering
@@ -172,10 +172,9 @@ class GraphSampler:
         return Sample(batch, episodes, float(rewards.sum(dtype=float)) / agents, length * episodes)
 
 
-@njit(
+@compiled(
     "i4[::1](i4[:, ::1], i8[::1], f8[::1], i4[::1], i4[:, ::1], i4[:, ::1], f4[:, ::1], i8[::1],"
     "i4[::1], i4[::1], f8[:, ::1], i8, f8[:, :, ::1], i4[:, :, ::1], i4[:, :, ::1], f4[:, :, ::1])",
-    cache=True,
 )
 def _play(
     results: np.ndarray,

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from fsc_baselines.compiled import compiled
 from fsc_baselines.exact.numbering import Numbering
 from fsc_baselines.learners.snapshots import Arrays
 
@@ -122,10 +122,9 @@ class Table:
 _ROWS = "i4[:, :, ::1]"
 
 
-@njit(
+@compiled(
     f"void({_ROWS}, {_ROWS}, f4[:, :, ::1], {_ROWS}, b1[:, :, ::1], i8[:, ::1], f8[::1], f8, f8,"
     "f8[::1], f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1])",
-    cache=True,
 )
 def _absorb(
     rows: np.ndarray,
@@ -168,9 +167,8 @@ def _absorb(
                 step_sums[now, agent, 2] += advantage * advantage
 
 
-@njit(
+@compiled(
     "UniTuple(f8, 2)(i8, f8, f8, f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8[:, :, ::1])",
-    cache=True,
 )
 def _update(
     rows: int,

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fsc_baselines.exact.late_sharing import late_sharing_bound
@@ -21,8 +22,9 @@ from fsc_baselines.runs.folder import RunFolder
 from fsc_baselines.runs.interrupts import stop_request
 from fsc_baselines.runs.policy_file import load
 from fsc_wrappers import Options
-from fsc_wrappers.games.finite import as_finite, is_finite
+from fsc_wrappers.games.finite import as_finite, check_discount, is_finite
 from fsc_wrappers.games.tables import TooLarge
+from fsc_wrappers.memory.checks import check_number
 from fsc_wrappers.memory.options import RewardName
 from fsc_wrappers.memory.team import Team
 
@@ -92,6 +94,8 @@ def solve(
     memory unless `window`, `clock`, `local` or `shared` is among them. With `start`, a policy or
     its run folder, it keeps that policy's memory and never ends below its value.
     """
+    # NumPy's scalars become Python's, which the run folder's JSON can hold.
+    settings = {name: x.item() if isinstance(x, np.generic) else x for name, x in settings.items()}
     own = {field.name for field in fields(Solving)}
     solving = Solving(**{name: x for name, x in settings.items() if name in own})
     memory = {name: x for name, x in settings.items() if name not in own and x is not None}
@@ -164,6 +168,7 @@ def upper_bound(
     cpu_seconds: float = 5.0,
 ) -> BoundResult:
     """Bound the value of every memory, by letting agents share everything one step late."""
+    check_number("cpu_seconds", cpu_seconds, least=0)
     environment = Environment(env, env_kwargs or {})
     problem = _problem(environment, horizon, discount)
     options = Options(reward=reward, remember_rewards=remember_rewards)
@@ -195,6 +200,7 @@ def theorem(
     environment, options = Environment(env, env_kwargs or {}), _options(memory)
     game = _problem(environment, horizon=1, discount=None).game
     discount = game.discount if discount is None else discount
+    check_discount(discount)
     if discount == 1:
         raise ValueError(f"Theorem 1 needs a discount below 1; give one for {environment.name}")
     problem = Problem(game, None, discount)

@@ -59,8 +59,8 @@ class Entries:
         """The value of each cell, and the line that wrote it last; both are 0 if none did."""
         values, latest = np.zeros(len(cells)), np.zeros(len(cells), np.int64)
         for wild, filed in self._writes.items():
-            keys, written, writers = map(np.array, filed)
-            wanted = cells.copy()
+            keys, written, writers = map(np.array, filed, (np.int64, float, np.int64))
+            wanted = cells.astype(np.int64)
             for is_wild, stride, size in zip(wild, self._strides, self.shape):
                 if is_wild:
                     wanted -= cells // stride % size * stride
@@ -74,12 +74,12 @@ class Entries:
         """In order, every cell that was ever given a value other than 0."""
         chunks, total = [np.zeros(0, np.int64)], 0
         for wild, (keys, values, writers) in self._writes.items():
-            cells = np.unique(np.array(keys)[np.array(values) != 0])
+            cells = np.unique(np.array(keys, np.int64)[np.array(values) != 0])
             total += len(cells) * math.prod(n for n, is_wild in zip(self.shape, wild) if is_wild)
             _check_size(total, self._lines[writers[-1]])
             for is_wild, stride, size in zip(wild, self._strides, self.shape):
                 if is_wild:
-                    cells = np.add.outer(cells, np.arange(size) * stride).ravel()
+                    cells = np.add.outer(cells, np.arange(size, dtype=np.int64) * stride).ravel()
             chunks.append(cells)
         cells = np.sort(np.concatenate(chunks), kind="stable")
         return cells[np.diff(cells, prepend=-1) > 0]

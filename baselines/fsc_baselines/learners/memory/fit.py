@@ -9,9 +9,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy.special import softmax
+
+from fsc_baselines.compiled import compiled
 
 _BATCH = 8192  # steps
 _STEP = 0.5  # the root mean square change of the logits that are in use
@@ -108,16 +109,15 @@ def _log_loss(counts: np.ndarray) -> np.ndarray:
     return np.asarray(np.log(smoothed.sum(axis=1, keepdims=True) / smoothed))
 
 
-@numba.njit(inline="always", fastmath=True)
+@compiled(inline="always", fastmath=True)
 def _add(total: np.ndarray, row: np.ndarray, weight: float) -> None:
     for index in range(len(total)):
         total[index] += np.float32(weight) * row[index]
 
 
-@numba.njit(
+@compiled(
     "void(i8[:,:,::1], i8[:,:,::1], i8[:,:,::1], b1[:,::1], i8[::1], f4[:,:,::1], f4[:,:,::1], "
     "f4[:,:,::1], f4[:,:,::1], f4[:,::1])",
-    cache=True,
     fastmath=True,
 )
 def _sweep(
