@@ -21,10 +21,23 @@ _GUIDE_SIZE = 2**17
 class FiniteGame(BatchedGame):
     """A game with finitely many states, actions and observations, for any number of agents.
 
-    `discount` is the one that the solver takes if it is given neither a discount nor a horizon.
-    With `observation_parts`, such as (2, 3), every agent's observation is a Tuple of that many
-    values, counted with the last part fastest. Actions and observations take a list of names for
-    each agent.
+    Args:
+        tables: The dynamics and rewards. `from_arrays` builds them from dense arrays.
+        horizon: The steps in an episode, or None for no end.
+        discount: The discount that the solver takes if it is given neither one nor a horizon.
+        name: The name in reports.
+        state_names: A name for each state.
+        action_names: For each agent, a name for each action.
+        observation_names: For each agent, a name for each observation.
+        observation_parts: Sizes, such as (2, 3), that make every agent's observation a Tuple of
+            Discrete parts, counted with the last part fastest.
+
+    Example:
+        >>> tables = Tables.from_arrays([[[1], [1]]], [[[1]], [[1]]], rewards=[[0, 5]], start=[1])
+        >>> bandit, rng = FiniteGame(tables, horizon=3), np.random.default_rng(0)
+        >>> states, observations = bandit.start(2, rng)
+        >>> bandit.step(states, np.array([[0], [1]]), rng).rewards.tolist()
+        [[0.0], [5.0]]
     """
 
     def __init__(
@@ -74,32 +87,58 @@ class FiniteGame(BatchedGame):
         potential: ArrayLike | None = None,
         **settings: Any,
     ) -> FiniteGame:
-        """Build a game from dense arrays, with one axis u or y for each agent.
+        """Build a game from dense arrays.
 
-        - `transitions[s, *u, s']`.
-        - `observations[*u, s', *y]`, or `[s, *u, s', *y]` if they depend on the old state too.
-        - `rewards[s, *u]` if all agents share one, or else `[s, *u, agent]`.
-        - `start[s, *y]`, or `start[s]`: each agent then begins with a blank, which is one more
-          observation, numbered last.
-        - `potential[s, *u]`, if the game has one that differs from a common reward.
+        Below, s is the state, and each agent has one axis u for its action and one y for its
+        observation.
 
-        `settings` are the keywords of the constructor.
+        Args:
+            transitions: Probabilities indexed `[s, *u, s']`.
+            observations: Probabilities indexed `[*u, s', *y]`, or `[s, *u, s', *y]` if they depend
+                on the old state too.
+            rewards: Indexed `[s, *u]` for a common reward, or `[s, *u, agent]`.
+            start: Probabilities indexed `[s, *y]`, or `[s]`. With `[s]`, each agent first observes
+                a blank, which is one more observation, numbered last.
+            potential: Indexed `[s, *u]`, if the game has one that differs from a common reward.
+            **settings: The keywords of the constructor, such as `horizon`.
+
+        Returns:
+            The game.
+
+        Example:
+            >>> coin = FiniteGame.from_arrays(  # one agent sees a coin, and earns 1 for naming it
+            ...     transitions=np.full((2, 2, 2), 0.5),
+            ...     observations=[np.eye(2), np.eye(2)],
+            ...     rewards=np.eye(2),
+            ...     start=np.eye(2) / 2,
+            ... )
+            >>> coin.observation_spaces
+            {'0': Discrete(2)}
         """
         tables = Tables.from_arrays(transitions, observations, rewards, start, potential)
         return FiniteGame(tables, **settings)
 
     def start(self, copies: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        return self._draw(np.full(copies, self.tables.start_row), rng)
+        entries = self._sample(np.full(copies, self.tables.start_row), rng)
+        return self.tables.next_state.take(entries), self._observations.take(entries, axis=0)
 
     def step(self, state: np.ndarray, actions: np.ndarray, rng: np.random.Generator) -> Outcome:
-        rows = state * self.tables.joint_actions + actions @ self._action_strides
-        rewards = self._rewards.take(rows, axis=0)
-        return Outcome(*self._draw(rows, rng), rewards, np.zeros(len(rows), bool))
+        tables = self.tables
+        rows = state * tables.joint_actions + actions @ self._action_strides
+        entries = self._sample(rows, rng)
+        if tables.outcome_rewards is None:
+            rewards = self._rewards.take(rows, axis=0)
+        else:
+            rewards = tables.outcome_rewards.take(entries, axis=0)
+        next_state = tables.next_state.take(entries)
+        observations = self._observations.take(entries, axis=0)
+        return Outcome(next_state, observations, rewards, np.zeros(len(rows), bool))
 
     def draw(self, state: np.ndarray) -> str:
         return f"state {state}" if self.state_names is None else self.state_names[int(state)]
 
-    def _draw(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _sample(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The index of one random outcome of each row."""
         # Scaled a little, so that adding the row cannot round a draw up into the next row.
         points = rows + rng.random(len(rows)) * (1 - 1e-8)
         bins, guide = self._guide
@@ -107,19 +146,22 @@ class FiniteGame(BatchedGame):
         (unsure,) = (entries < 0).nonzero()
         if len(unsure):
             entries[unsure] = self._ends.searchsorted(points[unsure], "right")
-        return self.tables.next_state.take(entries), self._sights.take(entries, axis=0)
+        return np.asarray(entries)
 
     @cached_property
     def _ends(self) -> np.ndarray:
         """Running sums of the probabilities, in which row k spans exactly k to k + 1."""
         offsets, sums = self.tables.offsets, self.tables.probability.cumsum()
-        rows = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
+        rows = self.tables.outcome_rows()
         edges = np.append(0.0, sums)[offsets]
         return np.asarray(rows + (sums - edges[rows]) / np.diff(edges)[rows])
 
     @cached_property
     def _guide(self) -> tuple[int, np.ndarray]:
-        """Bins to a row, and the entry that fills each bin, or -1. It saves most of the search."""
+        """A guide table for inverse sampling, which saves most binary searches.
+
+        Returns the number of bins in a row, and for each bin the outcome that covers it, or -1.
+        """
         rows = self.tables.start_row + 1
         bins = 2 ** min(10, (_GUIDE_SIZE // rows).bit_length())
         edges = np.arange(rows * bins + 1) / bins
@@ -130,7 +172,7 @@ class FiniteGame(BatchedGame):
         return bins, np.where(first == last, first, -1)
 
     @cached_property
-    def _sights(self) -> np.ndarray:
+    def _observations(self) -> np.ndarray:
         """Each outcome's observations, of shape (outcomes, agents, parts)."""
         counts = self.tables.observation_counts
         each = np.stack(np.unravel_index(self.tables.observation, counts), axis=-1)

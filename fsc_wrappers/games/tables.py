@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fsc_wrappers.memory.checks import check_flag
+
 TOLERANCE = 1e-5  # published files miss 1 by up to 5e-6
 MAX_ENTRIES = 20_000_000  # in any one table
 
@@ -33,10 +35,29 @@ class Outcomes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """Row `state * joint_actions + action` lists that move's outcomes; the last row, the start's.
+    """The dynamics and rewards of a finite game, as a sparse table of outcomes.
 
-    Row k holds entries `offsets[k]` to `offsets[k + 1]` of `next_state`, `observation` and
-    `probability`. Build one with `from_arrays` or `from_outcomes`, which check their input.
+    Row `state * joint_actions + action` lists the outcomes of that state and joint action, and the
+    last row lists the first states and observations. Build the tables with `from_arrays` or
+    `from_outcomes`, which check their input.
+
+    Attributes:
+        action_counts: Each agent's number of actions.
+        observation_counts: Each agent's number of observations.
+        offsets: Shape (rows + 1,). Row k holds outcomes `offsets[k]` up to `offsets[k + 1]`.
+        next_state: Shape (outcomes,).
+        observation: Shape (outcomes,). The joint observation, with the last agent fastest.
+        probability: Shape (outcomes,). Each row sums to 1.
+        rewards: Shape (states, joint actions, agents). The expected rewards.
+        potential: Shape (states, joint actions), or None.
+        outcome_rewards: Shape (outcomes, agents), or None if the rewards depend on the state and
+            joint action alone.
+
+    Example:
+        >>> flip = Outcomes([0, 0], [0, 0], [0, 0], observation=[0, 1], probability=[0.75, 0.25])
+        >>> tables = Tables.from_outcomes(flip, [1], [2], [0, 8], start=[1], per_outcome=True)
+        >>> tables.rewards.item()
+        2.0
     """
 
     action_counts: tuple[int, ...]
@@ -45,8 +66,9 @@ class Tables:
     next_state: np.ndarray
     observation: np.ndarray
     probability: np.ndarray
-    rewards: np.ndarray  # (states, joint actions, agents)
-    potential: np.ndarray | None  # (states, joint actions)
+    rewards: np.ndarray
+    potential: np.ndarray | None
+    outcome_rewards: np.ndarray | None = None
 
     @property
     def states(self) -> int:
@@ -63,6 +85,10 @@ class Tables:
         """The row that holds the first state and observation."""
         return self.states * self.joint_actions
 
+    def outcome_rows(self) -> np.ndarray:
+        """The row of each outcome."""
+        return np.arange(self.start_row + 1).repeat(np.diff(self.offsets))
+
     @classmethod
     def from_arrays(
         cls,
@@ -72,35 +98,33 @@ class Tables:
         start: ArrayLike,
         potential: ArrayLike | None = None,
     ) -> Tables:
-        """Build the tables from dense arrays; `FiniteGame.from_arrays` gives their axes."""
-        moves, sights = np.asarray(transitions, float), np.asarray(observations, float)
-        agents = moves.ndim - 2
-        if agents < 1 or moves.shape[0] != moves.shape[-1] or not moves.size:
+        """Build the tables from dense arrays. The arguments are `FiniteGame.from_arrays`'s."""
+        transition, emission = np.asarray(transitions, float), np.asarray(observations, float)
+        shape, agents = transition.shape, transition.ndim - 2
+        if agents < 1 or shape[0] != shape[-1] or not transition.size:
             raise ValueError(
                 "transitions must be indexed [state, each agent's action, next state], "
-                f"got shape {moves.shape}"
+                f"got shape {shape}"
             )
-        states, action_counts = moves.shape[0], moves.shape[1:-1]
-        given, observation_counts = sights.shape[:-agents], sights.shape[-agents:]
-        if given not in (moves.shape, moves.shape[1:]) or not sights.size:
+        states, action_counts = shape[0], shape[1:-1]
+        given, observation_counts = emission.shape[:-agents], emission.shape[-agents:]
+        if given not in (shape, shape[1:]) or not emission.size:
             raise ValueError(
-                f"observations must have shape {moves.shape[1:]} or {moves.shape} followed by one "
-                f"axis for each of the {agents} agents, got {sights.shape}"
+                f"observations must have shape {shape[1:]} or {shape} followed by one "
+                f"axis for each of the {agents} agents, got {emission.shape}"
             )
         if np.ndim(start) and np.shape(start)[0] != states:
             raise ValueError(f"start has {np.shape(start)[0]} states, and transitions {states}")
-        moves = _distributions("transitions", moves)
-        sights = _distributions("observations", sights.reshape(*given, -1))
-        sights = sights.reshape(-1, sights.shape[-1])
-        moves = moves.reshape(states, -1, states)
-        state, action, next_state = np.nonzero(moves)
-        sight_row = np.ravel_multi_index((state, action, next_state), moves.shape) % len(sights)
-        row, observation = np.nonzero(sights)
-        move, sight = entries_of(sight_row, np.searchsorted(row, np.arange(len(sights) + 1)))
-        probability = moves[state, action, next_state][move] * sights[row, observation][sight]
-        outcomes = Outcomes(
-            state[move], action[move], next_state[move], observation[sight], probability
-        )
+        transition = _distributions("transitions", transition).reshape(states, -1, states)
+        emission = _distributions("observations", emission.reshape(*given, -1))
+        emission = emission.reshape(-1, emission.shape[-1])
+        triples = np.nonzero(transition)
+        emission_row = np.ravel_multi_index(triples, transition.shape) % len(emission)
+        row, observation = np.nonzero(emission)
+        triple, entry = entries_of(emission_row, np.searchsorted(row, np.arange(len(emission) + 1)))
+        probability = transition[triples][triple] * emission[row, observation][entry]
+        state, action, next_state = (column[triple] for column in triples)
+        outcomes = Outcomes(state, action, next_state, observation[entry], probability)
         return cls.from_outcomes(
             outcomes, action_counts, observation_counts, rewards, start, potential
         )
@@ -114,8 +138,25 @@ class Tables:
         rewards: ArrayLike,
         start: ArrayLike,
         potential: ArrayLike | None = None,
+        *,
+        per_outcome: bool = False,
     ) -> Tables:
-        """Build the tables from a list of outcomes. The other arrays are as in `from_arrays`."""
+        """Build the tables from a list of outcomes.
+
+        Args:
+            outcomes: Every outcome that can happen, in any order.
+            action_counts: Each agent's number of actions.
+            observation_counts: Each agent's number of observations.
+            rewards: As in `FiniteGame.from_arrays`. With `per_outcome`, of shape (outcomes,) for a
+                common reward, or (outcomes, agents).
+            start: As in `FiniteGame.from_arrays`.
+            potential: As in `FiniteGame.from_arrays`.
+            per_outcome: Whether `rewards` has an entry for each outcome.
+
+        Returns:
+            The tables, to pass to `FiniteGame`.
+        """
+        check_flag("per_outcome", per_outcome)
         actions, sights = tuple(map(int, action_counts)), tuple(map(int, observation_counts))
         if not actions or len(actions) != len(sights) or min(actions + sights) < 1:
             raise ValueError(
@@ -152,8 +193,19 @@ class Tables:
         order = np.lexsort((observation, next_state, row))
         order = order[probability[order] > 0]
         offsets = np.searchsorted(row[order], np.arange(len(totals) + 1))
-        shape = (states, *actions)
-        payoffs = _payoffs("rewards", rewards, shape, (*shape, len(actions)))
+        normalised = (probability / totals[row])[order]
+        shape, outcome_rewards = (states, *actions), None
+        reward_shape = probability.shape if per_outcome else shape
+        payoffs = _payoffs("rewards", rewards, reward_shape, (*reward_shape, len(actions)))
+        if per_outcome:
+            listed = payoffs.reshape(len(row), -1)[order] + 0.0  # -0.0 and 0.0 are one reward
+            # Measured from the row's first outcome, so that a constant reward stays exact.
+            payoffs = listed[offsets[:-1]]
+            excess = listed - payoffs[row[order]]
+            payoffs += np.add.reduceat(excess * normalised[:, None], offsets[:-1])
+            if excess.any():
+                outcome_rewards = np.zeros((len(order) + len(first_state), len(actions)))
+                outcome_rewards[: len(order)] = listed
         if potential is not None:
             potential = _payoffs("potential", potential, shape).reshape(states, -1)
         return cls(
@@ -162,18 +214,22 @@ class Tables:
             np.append(offsets, len(order) + len(first_state)),
             np.append(next_state[order], first_state),
             np.append(observation[order], first_sight),
-            np.append((probability / totals[row])[order], chances[chances > 0]),
+            np.append(normalised, chances[chances > 0]),
             np.broadcast_to(
                 payoffs.reshape(states, joint_actions, -1), (states, joint_actions, len(actions))
             ),
             potential,
+            outcome_rewards,
         )
 
 
 def entries_of(
     rows: np.ndarray, offsets: np.ndarray, *, limit: int | None = MAX_ENTRIES
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Every entry of each of `rows`: its row's position in `rows`, and its own in the table."""
+    """List the entries of some rows of a sparse table.
+
+    Returns, for each entry, the position of its row in `rows` and its own index in the table.
+    """
     counts = offsets[rows + 1] - offsets[rows]
     if limit is not None:
         check_size("outcomes", int(counts.sum()), limit)

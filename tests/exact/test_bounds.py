@@ -17,7 +17,13 @@ from fsc_baselines.exact.problem import Problem
 from fsc_baselines.exact.response import Response
 from fsc_baselines.exact.theorem import belief_distance
 from fsc_wrappers.games.catalog import load_game
-from support.finite_games import observed_game, published, random_game, random_tables
+from support.finite_games import (
+    observed_game,
+    outcome_reward_game,
+    published,
+    random_game,
+    random_tables,
+)
 
 
 def every_table(chain, agent):
@@ -73,6 +79,17 @@ def test_with_perfect_recall_both_ends_are_the_brute_force_gap(seed):
     assert nash_gap(chain, policy, cpu_seconds=60) == pytest.approx((gap, gap), abs=1e-7)
 
 
+@pytest.mark.parametrize("deferred", [False, True])
+@pytest.mark.parametrize("seed", range(2))
+def test_so_are_they_with_remembered_rewards_of_outcomes(seed, deferred):
+    problem = Problem.of(outcome_reward_game(seed, observations=(1, 1), states=3), horizon=2)
+    options = fsc.Options(window=1, share="none", remember_rewards=True)
+    chain = problem.chain(options, deferred=deferred)
+    policy = random_tables(chain, seed)
+    gap = max(best_deviation(chain, policy, i) - chain.values(policy)[i] for i in chain.agents)
+    assert nash_gap(chain, policy, cpu_seconds=60) == pytest.approx((gap, gap), abs=1e-7)
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("horizon", "clock"), [(None, None), (4, 4)])
 def test_under_full_observation_the_ends_meet(seed, horizon, clock):
@@ -118,10 +135,14 @@ def test_the_late_sharing_bound_has_its_known_values(name, horizon, bound):
 
 
 @pytest.mark.parametrize("remember_rewards", [False, True])
-@pytest.mark.parametrize("seed", range(3))
-def test_over_two_steps_the_bound_is_the_best_policy_that_shares_everything(seed, remember_rewards):
+@pytest.mark.parametrize(
+    "game",
+    [random_game(seed, (2, 1), (2, 1), states=3) for seed in range(3)]
+    + [outcome_reward_game(seed, (2, 1), (1, 1), states=3, common=True) for seed in range(3)],
+)
+def test_over_two_steps_the_bound_is_the_best_policy_that_shares_everything(game, remember_rewards):
     # Each agent sees nothing at first, and agent 1 nothing at all.
-    problem = Problem.of(random_game(seed, (2, 1), (2, 1), states=3), horizon=2)
+    problem = Problem.of(game, horizon=2)
     options = fsc.Options(window=1, share="both", remember_rewards=remember_rewards)
     chain = problem.chain(options)
     best = max(chain.values([table, chain.uniform()[1]])[0] for table in every_table(chain, 0))

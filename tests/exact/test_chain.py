@@ -14,7 +14,13 @@ from fsc_baselines.exact.solution import Solution, tabulate
 from fsc_wrappers.games.catalog import load_game
 from fsc_wrappers.games.congestion import Congestion
 from fsc_wrappers.memory.team import Team
-from support.finite_games import dense, random_game, random_tables
+from support.finite_games import (
+    dense,
+    dense_rewards,
+    outcome_reward_game,
+    random_game,
+    random_tables,
+)
 from support.scipy_chain import ScipyChain
 
 # From an independent dense implementation.
@@ -72,6 +78,7 @@ def test_both_layouts_agree_with_plain_sparse_matrices(seed, shape, share, crite
 def value_over_every_trajectory(game, policy, horizon):
     """Runs the wrappers' Team down the whole tree of actions and outcomes."""
     tables, kernel = game.tables, dense(game.tables)
+    by_outcome = dense_rewards(tables)
     team = Team(game.observation_spaces, game.action_spaces, policy.team.options, apart=True)
 
     def planes(joint, counts):
@@ -90,17 +97,17 @@ def value_over_every_trajectory(game, policy, horizon):
         for agent, group, own in zip(team.agents, team.groups, memory.groups):
             odds = policy.actors[agent].probabilities(tuple(x[:, 0] for x in group.planes(own)))
             joint = (joint[:, :, None] * odds[:, None]).reshape(len(joint), -1)
-        paid = team.pay(tables.rewards)[state]
-        total += np.einsum("na,nai->i", joint, paid)
-        odds = (
-            joint[..., None, None]
-            * kernel[:-1].reshape(tables.states, -1, *kernel.shape[1:])[state]
+        kernel_by_state = kernel[:-1].reshape(tables.states, -1, *kernel.shape[1:])
+        odds = joint[..., None, None] * kernel_by_state[state]
+        path, action, next_state, seen = np.nonzero(odds)
+        chance = odds[path, action, next_state, seen]
+        rewards = team.pay(
+            by_outcome[state[path] * tables.joint_actions + action, next_state, seen]
         )
-        path, action, state, seen = np.nonzero(odds)
-        chance = odds[path, action, state, seen]
-        sights = planes(seen, tables.observation_counts)
+        total += chance @ rewards
+        observations = planes(seen, tables.observation_counts)
         actions = planes(action, tables.action_counts)
-        memory = team.update(take(memory, path), actions, sights, paid[path, action])
+        memory, state = team.update(take(memory, path), actions, observations, rewards), next_state
     return total
 
 
@@ -137,6 +144,18 @@ def test_every_memory_agrees_with_the_tree_of_trajectories(memory, deferred):
         np.testing.assert_allclose(chain.values(tables), expected, atol=1e-10)
         for table, again in zip(tables, tabulate(policy, chain)):
             np.testing.assert_array_equal(table, again)
+
+
+@pytest.mark.parametrize("deferred", [False, True])
+@pytest.mark.parametrize(
+    "memory", [{"window": 1}, {"window": 2, "share": "none"}, {"window": 1, "reward": "mean"}]
+)
+def test_remembered_rewards_of_outcomes_agree_with_the_tree_of_trajectories(memory, deferred):
+    problem = Problem.of(outcome_reward_game(1, observations=(2, 1)), horizon=4)
+    chain = problem.chain(fsc.Options(remember_rewards=True, **memory), deferred=deferred)
+    tables = random_tables(chain, 0, 0.3)
+    expected = value_over_every_trajectory(problem.game, playable(problem, chain, tables), 4)
+    np.testing.assert_allclose(chain.values(tables), expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("agents", [1, 2, 3])

@@ -1,5 +1,6 @@
 import itertools
 import json
+import math
 import signal
 import subprocess
 import sys
@@ -253,6 +254,32 @@ def test_bad_requests_get_one_message_and_no_folder(capsys, line, cause):
 def test_settings_that_conflict_are_refused(settings, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         fsc_baselines.solve("mabc", **settings)
+
+
+@pytest.mark.parametrize(
+    ("function", "name", "values"),
+    [
+        ("upper_bound", "cpu_seconds", [math.nan, -1, math.inf, "5", True]),
+        ("upper_bound", "discount", [math.nan, -1, "0.9", True]),
+        ("upper_bound", "remember_rewards", ["false"]),
+        ("theorem", "gap_seconds", [math.nan, -1, math.inf, "5"]),
+        ("theorem", "step_size", [math.nan, 0, math.inf, "5"]),
+        ("theorem", "discount", [math.nan, 2, "0.9", True]),
+        ("theorem", "iterations", [0, 2.5]),
+        ("solve", "cpu_seconds", [math.nan, -1, math.inf, "5", True]),
+        ("solve", "stop_at", [math.nan, math.inf, "5"]),
+        ("solve", "plain", ["false", 0, None]),
+    ],
+)
+def test_a_meaningless_value_is_refused_by_name(function, name, values):
+    for value in values:
+        with pytest.raises((ValueError, TypeError), match=f"{name} must"):
+            getattr(fsc_baselines, function)("dectiger", **{name: value})
+
+
+def test_settings_may_be_numpy_scalars():
+    result = fsc_baselines.solve("mabc", plain=np.True_, iterations=np.int64(1), window=0)
+    assert len(result.values) == 2
 
 
 def test_solving_and_scoring_need_no_torch():

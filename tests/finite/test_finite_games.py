@@ -6,6 +6,7 @@ from scipy import stats
 import fsc_wrappers as fsc
 from fsc_wrappers.games.congestion import Congestion
 from fsc_wrappers.games.dectiger import DecTiger
+from fsc_wrappers.games.problems.entries import Entries
 from fsc_wrappers.games.tables import Outcomes, Tables
 from support.finite_games import assert_same_game, dense, random_arrays, random_game
 
@@ -86,6 +87,33 @@ def test_bad_arrays_are_refused(name, change, cause):
     arrays = random_arrays(0)
     with pytest.raises(ValueError, match=cause):
         fsc.FiniteGame.from_arrays(**{**arrays, name: change(arrays[name])})
+
+
+@pytest.mark.parametrize(
+    ("game", "name", "value"),
+    [
+        ("lbf", "force_coop", "false"),
+        ("lbf", "force_coop", 0),
+        ("dectiger", "accuracy", "0.8"),
+        ("congestion", "persistence", True),
+        ("congestion", "crowding", float("nan")),
+    ],
+)
+def test_a_meaningless_setting_is_refused_by_name(game, name, value):
+    with pytest.raises((TypeError, ValueError), match=f"{name} must"):
+        fsc.make_game(game, **{name: value})
+
+
+def test_int32_indices_do_not_overflow():
+    cells = np.arange(70_000, dtype=np.int32)
+    walk = Outcomes(cells, 0 * cells, cells[::-1], cells, np.ones(len(cells)))
+    game = fsc.FiniteGame(Tables.from_outcomes(walk, [1], [70_000], cells[:, None], cells == 0))
+    outcome = game.step(cells, 0 * cells[:, None], np.random.default_rng(0))
+    np.testing.assert_array_equal(outcome.state, cells[::-1])
+    entries = Entries([2, 70_000, 70_000])
+    entries.write([None, [0], [1]], [0.5], line=1)
+    assert entries.support().tolist() == [1, 70_000**2 + 1]
+    assert entries.read(cells[:2])[0].tolist() == [0, 0.5]
 
 
 def test_dectiger_pays_by_its_rules():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import fsc_wrappers as fsc
 from fsc_wrappers.games.dectiger import DecTiger
 from fsc_wrappers.games.problems import ProblemError, parse_problem
-from support.finite_games import assert_same_game, dense, distributions, published
+from support.finite_games import assert_same_game, dense, dense_rewards, distributions, published
 from support.problem_writer import Writer
 
 DOORS = """\
@@ -100,9 +100,11 @@ def test_whatever_is_written_is_read_back(seed, sizes, states, is_joint):
         np.einsum("ast,ato,asto->sa", transitions, observations, rewards).reshape(states, *actions),
         start,
     )
-    assert_same_game(
-        parse_problem(writer.text(transitions, observations, rewards, start)), expected
-    )
+    game = parse_problem(writer.text(transitions, observations, rewards, start))
+    assert_same_game(game, expected)
+    can_come = dense(game.tables)[:-1] > 0
+    by_outcome = rewards.swapaxes(0, 1)[np.einsum("ast,ato->sato", transitions, observations) > 0]
+    np.testing.assert_array_equal(dense_rewards(game.tables)[:-1][can_come][:, 0], by_outcome)
 
 
 SAVED = {
@@ -150,6 +152,49 @@ def test_each_form_of_start(start, expected):
     np.testing.assert_allclose(dense(game.tables)[-1, :, 2], expected)  # observation 2 is the blank
 
 
+@pytest.mark.parametrize(
+    ("spaced", "written"),
+    [
+        ("R: L : 0 : * : * -1", "R: L : 0 : * : * - 1"),
+        ("R: L : 0 : * : * -1", "R: L : 0 : * : * -\n1"),
+        ("R: L : 0 : * : * -1", "R:L:0:*:*-1"),
+        ("R: L : 0 : * : * 2.5", "R:L:0:*:*2.5"),
+        ("R: L : 0 : * : 1 -3", "R:L:0:*:1-3"),
+        ("R: L : 0 : * : wall 3", "R:L:0:*:wall+ 3"),
+        ("R: L : 0 : * 0.1 -2", "R:L:0:*1e-1-2"),
+        ("R: L : 0 : * 1 -2 R: R : 0 : * 3 4", "R: L : 0 : * 1 -2R: R : 0 : * 3 4"),
+        ("T: R identity T: 0 uniform", "T:*identity T:0uniform"),
+    ],
+)
+def test_spaces_matter_no_more_than_to_cassandras_scanner(spaced, written):
+    first, second = (parse_problem(CORRIDOR + text).tables for text in (spaced, written))
+    np.testing.assert_array_equal(dense(first), dense(second))
+    np.testing.assert_array_equal(dense_rewards(first), dense_rewards(second))
+
+
+def test_a_name_is_never_cut_into_a_name_and_a_number():
+    text = (
+        "states:1actions: 1R a+1 observations: o o-1 T:* identity O:* uniform R: 1R : * : * : o-1 4"
+    )
+    assert parse_problem(text + " T: a+1 identity").tables.rewards.ravel().tolist() == [2, 0]
+    with pytest.raises(ProblemError, match=r"unknown state '0\.5'"):
+        parse_problem(CORRIDOR + "T: L : 0 : 0.5")
+
+
+@pytest.mark.parametrize(("old", "line"), [("O: * uniform", 12), ("T: L", 6), ("O: * : 2 : w", 13)])
+def test_an_unknown_keyword_in_a_pomdp_is_blamed_at_its_own_line(old, line):
+    with pytest.raises(ProblemError, match=f"^line {line}: unknown statement '{old[0] * 2}:"):
+        parse_problem(CORRIDOR.replace(old, old[0] + old))
+
+
+@pytest.mark.parametrize("tail", ["left : * : * : 20 -5", "left : 20 -5"])
+def test_a_reward_for_each_agent(tail):
+    rewards = parse_problem(DOORS.replace("left : * : * : +20", tail)).tables.rewards
+    assert rewards[:, 3].tolist() == [[20, -5], [-1, -1]]
+    overridden = DOORS.replace("* : * : * : * : -1", "* : * : * : * : -1 -2")
+    assert parse_problem(overridden).tables.rewards[:, 3].tolist() == [[20, 20], [-1, -2]]
+
+
 def test_the_short_reward_of_sdms():
     short = DOORS.replace("push push : left : * : * : +20", '"push" "push" : "left" : 20')
     assert_same_game(parse_problem(short), parse_problem(DOORS))
@@ -158,7 +203,14 @@ def test_the_short_reward_of_sdms():
 @pytest.mark.parametrize(
     ("old", "new", "line", "cause"),
     [
-        ("T: wait wait", "T: wait jump", 14, "unknown action 'jump'.*wait, push"),
+        ("T: wait wait", "T: wait jump", 14, "unknown action 'jump'.*of agent bob .*wait, push"),
+        ("loud * : 7", "bang * : 7", 22, "unknown observation 'bang'.*of agent ann .*quiet, loud"),
+        ("O: * :\nuniform\nO:", "OO: * :\nuniform\nOO:", 16, "unknown statement 'OO: "),
+        ("R: push push", "R1: push push", 21, "unknown statement 'R1:.*a reward for each agent"),
+        ("R: push push", "R: ann : push push", 21, "a reward for each agent"),
+        ("* : * : +20", "* :\n1 2 3 4 5 6 7 8", 21, "a reward for each agent"),
+        ("+20", "20\n5", 21, "a reward for each agent"),
+        ("left : * : * : +20", "left :\n20 5", 21, "expected 8 numbers, got 2"),
         ("T: wait wait", "T: 9", 14, "one action for each of 2 agents or an index below 4"),
         ("0.25 0.25 0", "0.25 0.25 0.1", 18, "action 'wait wait' and next state 'left' sum to 1.1"),
         ("0.25 0.25 0", "0.25 0.25", 18, "expected 4 numbers, got 3"),

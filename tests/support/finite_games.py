@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fsc_wrappers as fsc
+from fsc_wrappers.games.tables import Outcomes, Tables
 
 PROBLEMS = Path(__file__).resolve().parents[3] / "shared" / "problems"
 
@@ -43,6 +44,21 @@ def random_game(*args, **settings):
     return fsc.FiniteGame.from_arrays(**random_arrays(*args, **settings))
 
 
+def outcome_reward_game(seed, actions=(2, 2), observations=(2, 2), states=2, common=False):
+    """A random game in which each outcome has a reward of its own, 0, 1 or 2."""
+    arrays = random_arrays(seed, actions, observations, states, blank=False)
+    kernel = dense(Tables.from_arrays(**arrays))[:-1]
+    kernel = kernel.reshape(states, -1, *kernel.shape[1:])
+    outcomes = Outcomes(*kernel.nonzero(), kernel[kernel > 0])
+    shape = outcomes.probability.shape + (len(actions),) * (not common)
+    rewards = np.random.default_rng(seed).integers(3, size=shape)
+    return fsc.FiniteGame(
+        Tables.from_outcomes(
+            outcomes, actions, observations, rewards, arrays["start"], per_outcome=True
+        )
+    )
+
+
 def observed_game(seed, states=3, actions=(2, 3), common=False):
     """Two agents that both see the state, from the first step on."""
     arrays = random_arrays(seed, actions, (states, states), states, common)
@@ -58,6 +74,17 @@ def dense(tables):
     kernel = np.zeros((tables.start_row + 1, tables.states, math.prod(tables.observation_counts)))
     np.add.at(kernel, (rows, tables.next_state, tables.observation), tables.probability)
     return kernel
+
+
+def dense_rewards(tables):
+    """The rewards by row of the tables, next state, joint observation and agent."""
+    rows, agents = tables.outcome_rows(), len(tables.action_counts)
+    listed = tables.outcome_rewards
+    if listed is None:
+        listed = np.vstack([tables.rewards.reshape(-1, agents), np.zeros(agents)])[rows]
+    rewards = np.zeros((*dense(tables).shape, agents))
+    rewards[rows, tables.next_state, tables.observation] = listed
+    return rewards
 
 
 def assert_same_game(first, second):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fsc_baselines.exact.chain import Chain, Evaluation, Policy, Tracker
-from fsc_baselines.exact.npg import row_max, softmax
+from fsc_baselines.exact.npg import softmax, step_logits
 
 _FLOOR = -25.0  # of a logit below its row's largest, so that every state keeps some visits
 _HOPEFUL_SHARE = 0.85  # of a run; the rest climbs the true values
@@ -38,10 +38,8 @@ def anneal(
         policy = [softmax(table) for table in logits]
         evaluation = chain.evaluate(policy, tracker=tracker)
         step = schedule.step / (_spread(policy, evaluation) + 1e-9 * unit)
-        for agent, table in enumerate(logits):
-            if schedule.entropy:
-                table *= 1 - schedule.entropy * (1 - progress)
-            _add(table, step * evaluation.advantages[agent])
+        decay = schedule.entropy * (1 - progress)
+        step_logits(logits, evaluation, step, decay=decay, floor=_FLOOR)
 
 
 def climb(
@@ -69,8 +67,7 @@ def climb(
         if is_over() or _largest(evaluation) <= noise:
             break
         trial = {agent: table.copy() for agent, table in logits.items()}
-        for agent, table in trial.items():
-            _add(table, step * evaluation.advantages[agent])
+        step_logits(trial, evaluation, step, floor=_FLOOR)
         tried = score(trial)
         if tried[2] >= value - noise:
             logits, (best, evaluation, value) = trial, tried
@@ -78,12 +75,6 @@ def climb(
         else:
             step /= 5
     return best, value
-
-
-def _add(logits: np.ndarray, change: np.ndarray) -> None:
-    logits += change
-    logits -= row_max(logits)
-    np.maximum(logits, _FLOOR, out=logits)
 
 
 def _spread(policy: Policy, evaluation: Evaluation) -> float:

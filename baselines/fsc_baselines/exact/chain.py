@@ -71,10 +71,10 @@ class Chain:
         self.agents = range(len(graph.shapes))
         self.is_common = bool((graph.rewards == graph.rewards[:, :1]).all())
         paid = graph.rewards[:, :1] if self.is_common else graph.rewards
-        self.rewards = np.ascontiguousarray(paid[graph.result_row].T)
+        self.rewards = np.ascontiguousarray(paid[graph.result_branch].T)
         self._ends = np.cumsum([0, *map(math.prod, graph.shapes)]).tolist()
         self._cells = np.zeros(len(layout.to_results.offsets) - 1)
-        self._results = np.zeros(len(graph.result_row))
+        self._results = np.zeros(len(graph.result_branch))
         self._start = np.zeros(len(layout.places))
         kernels.push(*layout.to_nodes, 0, 1, np.ones(1), 1.0, self._start)
         self.whole = self._span(0, len(self._start))
@@ -99,7 +99,8 @@ class Chain:
     def total(self, policy: Policy, payoffs: np.ndarray) -> float:
         """The expected discounted sum of `payoffs[state, joint action]`, such as a potential."""
         _, flow, _ = self._forward(self.flatten(policy), None, keep=False)
-        return float(flow @ np.append(payoffs, 0.0)[self.graph.result_row])
+        rows = self.graph.result_branch // self.graph.after.shape[-1]
+        return float(flow @ np.append(payoffs, 0.0)[rows])
 
     def visits(self, mass: np.ndarray) -> list[np.ndarray]:
         """Each agent's D, from the `mass` of an evaluation."""

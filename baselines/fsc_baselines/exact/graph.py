@@ -1,12 +1,17 @@
 """Everything that can happen in a finite game played with a finite memory.
 
-A step passes through three kinds of thing:
+The graph has three kinds of vertex:
 
-- a *situation* is the hidden state, the joint observation, and what the memory will carry on. It
-  leaves out the oldest slot of a window, which the agents see but which the future cannot depend
-  on. So many joint information states share one situation, and that is what keeps the graph small;
-- a *result* is the whole memory after a joint choice, with the row of the game's table just played;
-- an *arrival* is the carried part of that memory with that row. Its outcomes are situations.
+- A *reduced state* is the hidden state, the joint observation, and the part of the memory that is
+  carried on to the next step. It leaves out the oldest slot of a window, which the agents see but
+  which the future cannot depend on. Many joint states share one, which keeps the graph small.
+- An *afterstate* is the whole memory after a joint choice, with the branch of the game's tables
+  that was taken. The next state and observation are not yet drawn.
+- A *reduced afterstate* is the carried part of that memory with that branch. Its outcomes are
+  reduced states.
+
+A *choice* is an agent's action, together with its next node if it chooses its own memory. A *view*
+is the part of the memory that one agent sees.
 """
 
 from __future__ import annotations
@@ -16,6 +21,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fsc_baselines.exact.branches import Branches
 from fsc_baselines.exact.memories import JointMemory
 from fsc_baselines.exact.numbering import Numbering
 from fsc_wrappers.games.tables import Tables, TooLarge, entries_of
@@ -35,7 +41,7 @@ def check_fits(what: str, size: int, limit: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Things are numbered in the order first reached. Result 0 is the start of an episode.
+    """Vertices are numbered in the order first reached. Afterstate 0 is the start of an episode.
 
     Agent i's information state is numbered `view * observation_counts[i] + observation`.
     """
@@ -43,11 +49,12 @@ class Graph:
     tables: Tables
     memory: JointMemory
     horizon: int | None
-    rewards: np.ndarray  # (rows of the game's table, agents); the start's row pays nothing
+    rewards: np.ndarray  # (branches, agents)
     situation_carried: np.ndarray
     situation_observations: np.ndarray  # (situations, agents)
-    after: np.ndarray  # (situations, joint choices): the result
-    result_row: np.ndarray
+    after: np.ndarray  # (reduced states, joint choices, branches of a row): the afterstate
+    after_probability: np.ndarray  # of the same shape; it sums to 1 over the last axis
+    result_branch: np.ndarray
     result_memory: np.ndarray  # -1 where the horizon ends the episode, as for `result_arrival`
     result_arrival: np.ndarray
     arrival_offsets: np.ndarray  # into the next two
@@ -64,9 +71,21 @@ class Graph:
         return [(len(views) * sights, choices) for views, sights, choices in counts]
 
     def outcomes(self, results: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each outcome of some results: the result's position, the situation, the chance."""
+        """For each outcome: its afterstate's position, its reduced state and its probability."""
         owner, entry = entries_of(self.result_arrival[results], self.arrival_offsets, limit=None)
         return owner, self.outcome_situation[entry], self.outcome_probability[entry]
+
+    def after_by_action(self, agent: int) -> tuple[np.ndarray, np.ndarray]:
+        """`after` and `after_probability`, indexed [state, others' choices, own choice, branch]."""
+        counts = self.memory.choice_counts
+        states, _, width = self.after.shape
+        after, probability = (
+            np.moveaxis(array.reshape(states, *counts, width), agent + 1, -2).reshape(
+                states, -1, counts[agent], width
+            )
+            for array in (self.after, self.after_probability)
+        )
+        return after, probability
 
     def information(self, memories: np.ndarray, situations: np.ndarray) -> np.ndarray:
         """Each agent's information state, in shape (len(memories), agents)."""
@@ -77,91 +96,101 @@ class Graph:
 def explore(
     tables: Tables,
     memory: JointMemory,
-    rewards: np.ndarray,
+    branches: Branches,
     horizon: int | None,
     max_pairs: int = MAX_PAIRS,
 ) -> Graph:
-    """Follow every choice from the start. `rewards` are the ones that the agents are paid."""
-    return _Explorer(tables, memory, rewards).run(horizon, max_pairs)
+    """Build the graph by following every choice and outcome from the start."""
+    return _Explorer(tables, memory, branches).run(horizon, max_pairs)
 
 
 class _Explorer:
-    def __init__(self, tables: Tables, memory: JointMemory, rewards: np.ndarray) -> None:
+    def __init__(self, tables: Tables, memory: JointMemory, branches: Branches) -> None:
         self._tables = tables
         self._memory = memory
-        self._rewards = np.vstack([rewards.reshape(tables.start_row, -1), 0 * rewards[0, 0]])
+        self._branches = branches
+        # A padding branch repeats its row's first, so that it leads to no new afterstate.
+        numbers = np.arange(branches.probability.size).reshape(branches.probability.shape)
+        self._row_branches = np.where(branches.probability > 0, numbers, numbers[:, :1])
         self._carried = Numbering(len(memory.carried))
         self._views = [Numbering(len(columns)) for columns in memory.views]
         self._memories = Numbering(1 + len(memory.views))
-        self._results = Numbering(2)  # memory, row
-        self._arrivals = Numbering(2)  # carried, row
+        self._results = Numbering(2)  # memory, branch
+        self._arrivals = Numbering(2)  # carried, branch
         self._situations = Numbering(3)  # carried, state, observation
 
     def run(self, horizon: int | None, max_pairs: int) -> Graph:
-        tables, memory = self._tables, self._memory
-        self._results.add(self._number(memory.initial[None]), np.array([tables.start_row]))
+        tables, memory, branches = self._tables, self._memory, self._branches
+        offsets, shape = branches.offsets, (len(memory.moves), branches.width)
+        self._results.add(self._number(memory.initial[None]), self._row_branches[-1, :1])
         after, arrivals, entries, outcomes = [], [], [], []
         results_done = arrivals_done = situations_done = links = depth = 0
         while depth != horizon and results_done < len(self._results):
             depth += 1
             check_fits("steps before its memory stops reaching new states", depth, MAX_DEPTH)
-            memories, rows = self._results.rows[results_done:].T
+            memories, taken = self._results.rows[results_done:].T
             results_done = len(self._results)
-            arrivals.append(self._arrivals.add(self._memories.rows[memories, 0], rows))
-            carried, rows = self._arrivals.rows[arrivals_done:].T
+            arrivals.append(self._arrivals.add(self._memories.rows[memories, 0], taken))
+            carried, taken = self._arrivals.rows[arrivals_done:].T
             arrivals_done = len(self._arrivals)
-            links += int((tables.offsets[rows + 1] - tables.offsets[rows]).sum())
+            links += int((offsets[taken + 1] - offsets[taken]).sum())
             check_fits("transitions", links, 2 * max_pairs)
-            owner, entry = entries_of(rows, tables.offsets)
-            reached = (carried[owner], tables.next_state[entry], tables.observation[entry])
+            owner, entry = entries_of(taken, offsets)
+            reached = (carried[owner], branches.next_state[entry], branches.observation[entry])
             entries.append(entry)
             outcomes.append(self._situations.add(*reached))
-            pairs = len(self._situations) * len(memory.moves)
+            pairs = len(self._situations) * shape[0] * shape[1]
             check_fits("pairs of a joint state and a joint action", pairs, max_pairs)
             check_fits("numbers in its memories", pairs * len(memory.initial), MAX_NUMBERS)
             after.append(self._choose(self._situations.rows[situations_done:], depth == horizon))
             situations_done = len(self._situations)
         arrivals.append(np.full(len(self._results) - results_done, -1))
-        sizes = np.diff(tables.offsets)[self._arrivals.rows[:, 1]]
+        sizes = np.diff(offsets)[self._arrivals.rows[:, 1]]
         seen = np.unravel_index(self._situations.rows[:, 2], tables.observation_counts)
+        probability = np.broadcast_to(1.0, (len(self._situations), *shape))
+        if branches.width > 1:
+            first_rows = self._situations.rows[:, 1:2] * tables.joint_actions
+            probability = branches.probability[first_rows + memory.moves]
         return Graph(
             tables=tables,
             memory=memory,
             horizon=horizon,
-            rewards=self._rewards,
+            rewards=branches.rewards,
             situation_carried=self._situations.rows[:, 0].copy(),
             situation_observations=np.column_stack(seen),
-            after=np.concatenate(after).reshape(-1, len(memory.moves)),
-            result_row=self._results.rows[:, 1].copy(),
+            after=np.concatenate(after).reshape(-1, *shape),
+            after_probability=probability,
+            result_branch=self._results.rows[:, 1].copy(),
             result_memory=self._results.rows[:, 0].copy(),
             result_arrival=np.concatenate(arrivals),
             arrival_offsets=np.append(0, sizes.cumsum()),
             outcome_situation=np.concatenate(outcomes),
-            outcome_probability=tables.probability[np.concatenate(entries)],
+            outcome_probability=branches.outcome_probability[np.concatenate(entries)],
             memory_carried=self._memories.rows[:, 0].copy(),
             memory_views=self._memories.rows[:, 1:].copy(),
             views=[views.rows for views in self._views],
         )
 
     def _choose(self, situations: np.ndarray, is_last: bool) -> np.ndarray:
-        """The result of each joint choice in each situation."""
-        memory, total = self._memory, len(situations) * len(self._memory.moves)
-        results = np.empty(total, np.int64)
-        size = _CHUNK // max(len(memory.initial), 10) + 1
+        """The afterstate of each reduced state, joint choice and branch, as a flat array."""
+        memory, width = self._memory, self._branches.width
+        total = len(situations) * len(memory.moves)
+        results = np.empty((total, width), np.int64)
+        size = _CHUNK // (max(len(memory.initial), 10) * width) + 1
         for start in range(0, total, size):
-            situation, choice = np.divmod(
-                np.arange(start, min(start + size, total)), len(memory.moves)
-            )
+            pairs = np.arange(start, min(start + size, total)).repeat(width)
+            situation, choice = np.divmod(pairs, len(memory.moves))
             carried, state, observation = situations[situation].T
-            rows = state * self._tables.joint_actions + memory.moves[choice]
-            memories = np.full(len(rows), -1)
+            rows = state[::width] * self._tables.joint_actions + memory.moves[choice[::width]]
+            taken = self._row_branches[rows].ravel()
+            memories = np.full(len(taken), -1)
             if not is_last:
-                old = np.tile(memory.initial, (len(rows), 1))
+                old = np.tile(memory.initial, (len(taken), 1))
                 old[:, memory.carried] = self._carried.rows[carried]
-                new = memory.update(old, observation, choice, self._rewards[rows])
+                new = memory.update(old, observation, choice, self._branches.rewards[taken])
                 memories = self._number(new)
-            results[start : start + size] = self._results.add(memories, rows)
-        return results
+            results[start : start + size] = self._results.add(memories, taken).reshape(-1, width)
+        return results.ravel()
 
     def _number(self, rows: np.ndarray) -> np.ndarray:
         views = [known.add(rows[:, own]) for known, own in zip(self._views, self._memory.views)]

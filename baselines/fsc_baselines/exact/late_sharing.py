@@ -16,6 +16,7 @@ from fsc_baselines.compiled import compiled
 from fsc_baselines.exact.beliefs import Model, Successors, tightest_bound
 from fsc_baselines.exact.budget import deadline
 from fsc_baselines.exact.graph import check_fits
+from fsc_baselines.exact.memories import team_rewards
 from fsc_baselines.exact.numbering import Numbering
 from fsc_baselines.exact.problem import Problem
 from fsc_wrappers.games.tables import MAX_ENTRIES, entries_of
@@ -57,15 +58,19 @@ class _LateSharing(Model):
         paid = problem.rewards(options)
         aim = paid.mean(axis=-1) if agent is None else paid[..., agent]
         self.rewards = np.vstack([aim, np.zeros(self.actions)])
-        self._rows = np.arange(tables.start_row + 1).repeat(np.diff(tables.offsets))
+        self._rows = tables.outcome_rows()
         self._observed = self._fully_observed()
 
         types: np.ndarray = np.column_stack(
             np.unravel_index(tables.observation, tables.observation_counts)
         )
-        if options.remember_rewards:  # an agent's last reward is then one more private signal
-            levels = np.unique(paid).searchsorted(paid).reshape(tables.start_row, -1)
-            types += np.vstack([levels, levels[0]])[self._rows] * tables.observation_counts
+        if options.remember_rewards:  # an agent's last reward is then one more private observation
+            if tables.outcome_rewards is None:
+                by_row = paid.reshape(tables.start_row, -1)
+                observed = np.vstack([by_row, by_row[0]])[self._rows]
+            else:
+                observed = team_rewards(problem.game, options)(tables.outcome_rewards)
+            types += np.unique(observed).searchsorted(observed) * tables.observation_counts
         signals = Numbering(types.shape[1])
         self._signal = signals.add(types)
         self._types = signals.rows

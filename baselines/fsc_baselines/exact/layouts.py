@@ -78,7 +78,7 @@ def choose_layout(graph: Graph, deferred: bool | None = None) -> bool:
             len(live),
             len(graph.arrival_offsets) - 1,
             choices * graph.tables.observation_counts,
-            len(graph.outcome_situation) * graph.after.shape[1],
+            len(graph.outcome_situation) * graph.after[0].size,
         ),
     }
     options = []
@@ -109,14 +109,14 @@ def _observed(graph: Graph) -> Layout:
     order, rank, starts = _blocks(known.rows[:, 0])
     information = graph.information(known.rows[order, 1], known.rows[order, 0])
     widths = np.array(graph.memory.choice_counts)
-    cells = graph.after.size
+    cells = np.arange(math.prod(graph.after.shape[:2]))
     return Layout(
         _places(graph, information),
         widths,
         starts,
         np.ones((len(graph.after), widths.sum())),
-        _links(np.arange(cells), cells, graph.after.ravel(), np.ones(cells)),
-        _links(live[owner], len(graph.result_row), rank[nodes], chances),
+        _branch_links(cells, len(cells), graph.after, graph.after_probability),
+        _links(live[owner], len(graph.result_branch), rank[nodes], chances),
         information,
         is_deferred=False,
     )
@@ -140,14 +140,16 @@ def _deferred(graph: Graph) -> Layout:
         .repeat(repeats, axis=1)
         for own, count, repeats in zip(observed.T, sights, choices)
     ]
-    targets = graph.after[graph.outcome_situation].ravel()
+    targets = graph.after[graph.outcome_situation]
+    weights = graph.after_probability[graph.outcome_situation]
+    weights *= graph.outcome_probability[:, None, None]
     return Layout(
         _places(graph, information),
         widths,
         starts,
         np.hstack(seen),
-        _links(cells, blocks * size, targets, graph.outcome_probability.repeat(len(chosen))),
-        _links(live, len(graph.result_row), rank, np.ones(len(live))),
+        _branch_links(cells, blocks * size, targets, weights),
+        _links(live, len(graph.result_branch), rank, np.ones(len(live))),
         information,
         is_deferred=True,
     )
@@ -165,6 +167,14 @@ def _places(graph: Graph, information: np.ndarray) -> np.ndarray:
     sizes = np.prod(graph.shapes, axis=1)
     places = information * graph.memory.choice_counts + sizes.cumsum() - sizes
     return np.ascontiguousarray(places, np.int32)
+
+
+def _branch_links(cells: np.ndarray, count: int, after: np.ndarray, weights: np.ndarray) -> Links:
+    """Link each cell to its afterstates, which lie along the last axis of `after`."""
+    if after.shape[-1] == 1:
+        return _links(cells, count, after.ravel(), weights.ravel())
+    (kept,) = weights.ravel().nonzero()
+    return _links(cells[kept // after.shape[-1]], count, after.take(kept), weights.take(kept))
 
 
 def _links(rows: np.ndarray, count: int, targets: np.ndarray, weights: np.ndarray) -> Links:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -81,6 +81,11 @@ class TeamMemory:
         local, shared, clock = (tuple(next(planes) for _ in part) for part in first[1:4])
         identity = tuple(plane.repeat(len(sight[0]), axis=0) for plane in first.identity)
         return GroupState(sight, local, shared, clock, identity)
+
+
+def team_rewards(game: FiniteGame, options: Options) -> Callable[[np.ndarray], np.ndarray]:
+    """The function that applies the `reward` option to rewards of shape (..., agents)."""
+    return TeamMemory(game, Options(window=0, reward=options.reward)).team.pay
 
 
 def pack(planes: Sequence[np.ndarray], rows: int) -> np.ndarray:

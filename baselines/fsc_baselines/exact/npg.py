@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -25,16 +25,38 @@ def greedy(table: np.ndarray) -> np.ndarray:
     return np.asarray(table.argmax(axis=1)[:, None] == np.arange(table.shape[1]), float)
 
 
-def iterate(chain: Chain, step_size: float) -> Iterator[tuple[Policy, Evaluation]]:
-    """Yield each policy of Algorithm 1 with its evaluation, from the uniform one on.
+def step_logits(
+    logits: Sequence[np.ndarray] | Mapping[int, np.ndarray],
+    evaluation: Evaluation,
+    step_size: float,
+    *,
+    decay: float = 0.0,
+    floor: float | None = None,
+) -> None:
+    """The natural gradient step, eq. (6): add `step_size` times the advantages, in place.
 
-    All agents add `step_size` times their advantages to their logits at once: eq. (6) of the
-    paper, where `step_size` is eta / (1 - beta).
+    Args:
+        logits: By agent, of shape (information states, actions).
+        evaluation: Of the policy that the logits give. Only the agents that it covers change.
+        step_size: The paper's eta / (1 - beta).
+        decay: The share of the logits that is dropped first, which acts as an entropy bonus.
+        floor: If given, each row is shifted so that its largest logit is 0, and clipped at this.
     """
+    for agent, advantages in evaluation.advantages.items():
+        table = logits[agent]
+        if decay:
+            table *= 1 - decay
+        table += step_size * advantages
+        if floor is not None:
+            table -= row_max(table)
+            np.maximum(table, floor, out=table)
+
+
+def iterate(chain: Chain, step_size: float) -> Iterator[tuple[Policy, Evaluation]]:
+    """Yield each policy of Algorithm 1 with its evaluation, from the uniform one on."""
     logits = [np.zeros(shape) for shape in chain.graph.shapes]
     while True:
         policy = [softmax(table) for table in logits]
         evaluation = chain.evaluate(policy)
         yield policy, evaluation
-        for agent, table in enumerate(logits):
-            table += step_size * evaluation.advantages[agent]
+        step_logits(logits, evaluation, step_size)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fsc_baselines.exact.branches import branches_of
 from fsc_baselines.exact.chain import Chain
 from fsc_baselines.exact.graph import Graph, explore
 from fsc_baselines.exact.layouts import choose_layout
-from fsc_baselines.exact.memories import JointMemory, TeamMemory
+from fsc_baselines.exact.memories import JointMemory, TeamMemory, team_rewards
 from fsc_wrappers.games.finite import FiniteGame, check_discount
 from fsc_wrappers.games.tables import TooLarge
 from fsc_wrappers.memory.checks import check_count
@@ -59,14 +60,16 @@ class Problem:
         )
 
     def rewards(self, options: Options) -> np.ndarray:
-        """What each agent is paid under the `reward` option, by state and joint action."""
-        paid = TeamMemory(self.game, Options(window=0, reward=options.reward)).team.pay
-        return paid(self.game.tables.rewards)
+        """Expected rewards under the `reward` option, of shape (states, joint actions, agents)."""
+        return team_rewards(self.game, options)(self.game.tables.rewards)
 
     def graph(self, options: Options, memory: JointMemory | None = None) -> Graph:
-        """All that can happen with the memory of `options`, or with `memory` in its place."""
-        memory = memory or TeamMemory(self.game, options)
-        return explore(self.game.tables, memory, self.rewards(options), self.horizon)
+        """The graph of the game with the memory of `options`, or with `memory` in its place."""
+        tables = self.game.tables
+        # Expected rewards give the same values on a smaller graph, unless a memory reads them.
+        by_reward = options.remember_rewards and memory is None
+        branches = branches_of(tables, team_rewards(self.game, options), by_reward=by_reward)
+        return explore(tables, memory or TeamMemory(self.game, options), branches, self.horizon)
 
     def chain(self, options: Options, *, deferred: bool | None = None) -> Chain:
         """The chain of the game and a memory, or a refusal that says what would fit."""

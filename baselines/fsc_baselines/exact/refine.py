@@ -42,14 +42,15 @@ class Refiner:
 
     def __init__(self, graph: Graph, discount: float) -> None:
         self._graph = graph
+        self._after = graph.after[..., 0]  # with no memory, no row is split by its reward
         self._discount = discount
         self._counts = graph.tables.action_counts
-        results = np.arange(len(graph.result_row))
+        results = np.arange(len(graph.result_branch))
         owner, situations, chances = graph.outcomes(results)
         self._outcomes = sparse.csr_array(
             (chances, (owner, situations)), (len(results), len(graph.after))
         )
-        self._rewards = graph.rewards[graph.result_row, 0]
+        self._rewards = graph.rewards[graph.result_branch, 0]
         self._slight = _SLIGHT * float(np.abs(self._rewards).max())
         self._most = MAX_STATES * 4 / max(4, self._outcomes.nnz / len(results))
         self.work = 0.0
@@ -103,9 +104,7 @@ class Refiner:
         size = math.prod(shape)
         situations, actions, following = self._moves(controllers, np.arange(size))
         # One more state stands for the start, which is result 0 with every agent at node 0.
-        results = np.append(
-            self._graph.after[situations, np.ravel_multi_index(actions, self._counts)], 0
-        )
+        results = np.append(self._after[situations, np.ravel_multi_index(actions, self._counts)], 0)
         nodes = np.append(np.ravel_multi_index(following, shape[1:]), 0)
         rows = self._outcomes[results]
         columns = rows.indices * (size // shape[0]) + nodes.repeat(np.diff(rows.indptr))
@@ -138,7 +137,7 @@ class Refiner:
         q = np.empty((len(situations), self._counts[agent], play.shape[agent + 1]))
         for action in range(q.shape[1]):
             actions[agent] = np.full(len(situations), action)
-            results = self._graph.after[situations, np.ravel_multi_index(actions, self._counts)]
+            results = self._after[situations, np.ravel_multi_index(actions, self._counts)]
             rows = self._outcomes[results]
             others = (nodes.repeat(np.diff(rows.indptr)) for nodes in following)
             ahead = by_own_node[(rows.indices, *others)] * rows.data[:, None]

@@ -24,20 +24,27 @@ class Response(Model):
         self._agent = agent
         self.horizon, self.discount = chain.horizon, chain.discount
         self.actions = graph.memory.choice_counts[agent]
-        by_agent = graph.after.reshape(-1, *graph.memory.choice_counts)
-        results = np.moveaxis(by_agent, agent + 1, -1).reshape(-1, self.actions)
-        self.start = len(results)
-        self._results = np.vstack([results, np.zeros_like(results[0])])
+        after, probability = (x.reshape(-1, *x.shape[2:]) for x in graph.after_by_action(agent))
+        self.start = len(after)
+        # Indexed [state, action, branch]. The start state's first branch is afterstate 0.
+        self._after = np.concatenate([after, np.zeros_like(after[:1])])
+        self._probability = np.concatenate([probability, np.zeros_like(probability[:1])])
+        self._probability[-1, :, 0] = 1
         self._paid = chain.rewards[0 if chain.is_common else agent]
-        self.rewards = self._paid[self._results]
+        self.rewards = (self._paid[self._after] * self._probability).sum(axis=-1)
         self._others = graph.after.shape[1] // self.actions
-        self.branching = float(np.diff(graph.arrival_offsets).mean()) * self._others
+        self.branching = (
+            float(np.diff(graph.arrival_offsets).mean()) * self._others * after.shape[-1]
+        )
         self._informed, self._offsets = self._inform(is_over)
 
     def follow(self, states: np.ndarray, actions: np.ndarray) -> Successors:
-        graph, results = self._chain.graph, self._results[states, actions]
-        move, situations, chances = graph.outcomes(results)
-        information = graph.information(graph.result_memory[results][move], situations)
+        graph, weights = self._chain.graph, self._probability[states, actions]
+        taken, branch = weights.nonzero()
+        results = self._after[states[taken], actions[taken], branch]
+        owner, situations, chances = graph.outcomes(results)
+        move, chances = taken[owner], chances * weights[taken, branch][owner]
+        information = graph.information(graph.result_memory[results][owner], situations)
         chances = chances[:, None] * others_choices(self._policy, information, self._agent)
         outcome, choice = np.nonzero(chances)
         return Successors(
@@ -48,7 +55,10 @@ class Response(Model):
         )
 
     def revealed(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        return np.asarray(self._informed[self._offsets[steps, None] + self._results[states]])
+        values = self._informed[self._offsets[steps, None, None] + self._after[states]]
+        if values.shape[-1] == 1:
+            return np.asarray(values[..., 0])
+        return np.asarray((values * self._probability[states]).sum(axis=-1))
 
     def _inform(self, is_over: Callable[[], bool]) -> tuple[np.ndarray, np.ndarray]:
         """Each result's value for an agent that is told the chain's node from then on.

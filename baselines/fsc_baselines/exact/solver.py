@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import multiprocessing
-import signal
+import math
 import time
+import warnings
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -20,17 +20,17 @@ from fsc_baselines.exact.search import Search
 from fsc_baselines.exact.settings import DEFAULT_ITERATIONS, Solving
 from fsc_baselines.exact.solution import Solution, team_memory
 from fsc_baselines.exact.theorem import default_step_size
+from fsc_baselines.exact.workers import Worker
 from fsc_baselines.policies.policy import Policy
 from fsc_wrappers.memory.options import Options
 
-Listener = Callable[[dict[str, Any], float], object]
-
-_stop: Any = None  # in a worker, the event that all the processes share
+_SAVE_SECONDS = 1.0  # the shortest time between two saves
+_SAVE_SHARE = 0.02  # the most of the time that saving may take
 
 
 @dataclass(frozen=True)
-class Found:
-    """`rows` has one entry for each plain step, or for each run that beat the best so far."""
+class BestSoFar:
+    """`rows` has one entry for each plain step, or for each run that raised the best value."""
 
     solution: Solution
     score: float
@@ -38,30 +38,49 @@ class Found:
     cpu_seconds: float
     rows: list[dict[str, Any]]
     step_size: float | None = None
+    is_final: bool = False
 
 
-def find(
+# Gets the latest row of metrics and the share of the budget that is spent.
+ProgressCallback = Callable[[dict[str, Any], float], object]
+# Gets the same, and a function that builds the best so far, which takes time.
+_Reporter = Callable[[dict[str, Any], float, Callable[[], BestSoFar]], None]
+
+
+def run_solver(
     problem: Problem,
     options: Options,
     settings: Solving,
     *,
-    is_free: bool = False,
-    start: Policy | None = None,
-    should_stop: Callable[[], bool] = lambda: False,
-    listener: Listener = lambda row, spent: None,
-) -> Found:
+    is_free: bool,
+    start: Policy | None,
+    should_stop: Callable[[], bool],
+    on_progress: ProgressCallback,
+    save: Callable[[BestSoFar], object],
+) -> BestSoFar:
     """The best policy for the memory of `options`, or with `is_free` for any memory tried.
 
-    A search polishes `start`, if given, and goes on from it. `listener` gets the latest row and the
-    share of the budget that is spent.
+    A search polishes `start`, if given, and goes on from it. `on_progress` is called after each run
+    or plain step. `save` is called about once a second, if the best policy has changed.
     """
+    due, saved = time.monotonic() + _SAVE_SECONDS, -math.inf
+
+    def report(row: dict[str, Any], spent: float, best: Callable[[], BestSoFar]) -> None:
+        nonlocal due, saved
+        on_progress(row, spent)
+        if (began := time.monotonic()) >= due:
+            if (current := best()).score != saved:
+                save(current)
+                saved = current.score
+            due = began + max(_SAVE_SECONDS, (time.monotonic() - began) / _SAVE_SHARE)
+
     with threadpool_limits(1):
         if settings.plain:
-            return _plain(problem, options, settings, should_stop, listener)
-        job = _Job(problem, options, settings, is_free, start)
+            return _plain(problem, options, settings, should_stop, report)
+        job = _SearchJob(problem, options, settings, is_free, start)
         if settings.workers == 1:
-            return job.run(0, should_stop, listener)
-        return _in_parallel(job, should_stop, listener)
+            return job.run(0, should_stop, report)
+        return _in_parallel(job, should_stop, report)
 
 
 def _plain(
@@ -69,33 +88,39 @@ def _plain(
     options: Options,
     settings: Solving,
     should_stop: Callable[[], bool],
-    listener: Listener,
-) -> Found:
-    began, rows = time.process_time(), []
+    report: _Reporter,
+) -> BestSoFar:
+    began = time.process_time()
     chain = problem.chain(options)
     step_size = settings.step_size or default_step_size(problem, options)
     last = DEFAULT_ITERATIONS if settings.iterations is None else settings.iterations
     steps = iterate(chain, step_size)
+    rows: list[dict[str, Any]] = []
+
+    def latest() -> BestSoFar:
+        solution = Solution.of(team_memory(chain), chain.graph.views, policy, evaluation.values)
+        return BestSoFar(solution, value, 1, time.process_time() - began, rows, step_size)
+
     for iteration in range(last + 1):
         policy, evaluation = next(steps)
         value, seconds = float(evaluation.values.mean()), time.process_time() - began
         rows.append({"iteration": iteration, "cpu_seconds": seconds, "value": value})
-        listener(rows[-1], max(iteration / max(last, 1), seconds / settings.budget))
+        report(rows[-1], max(iteration / max(last, 1), seconds / settings.budget), latest)
         if seconds >= settings.budget or settings.is_reached(value) or should_stop():
             break
-    solution = Solution.of(team_memory(chain), chain.graph.views, policy, evaluation.values)
-    return Found(solution, value, 1, time.process_time() - began, rows, step_size)
+    return latest()
 
 
 @dataclass(frozen=True)
-class _Job:
+class _SearchJob:
     problem: Problem
     options: Options
     settings: Solving
     is_free: bool
     start: Policy | None
 
-    def run(self, worker: int, should_stop: Callable[[], bool], listener: Listener) -> Found:
+    def run(self, worker: int, should_stop: Callable[[], bool], report: _Reporter) -> BestSoFar:
+        """Search in this process, on one worker's share of the budget."""
         began, settings = time.process_time(), self.settings
         budget = settings.budget / settings.workers
 
@@ -107,50 +132,69 @@ class _Job:
         if self.start is not None:
             search.start_from(self.start)
         rows: list[dict[str, Any]] = []
+
+        def best() -> BestSoFar:
+            solution, score = search.best.solution(), search.best.score
+            return BestSoFar(solution, score, search.runs, time.process_time() - began, rows)
+
         while True:
             value, seconds = float(search.best.values.mean()), time.process_time() - began
             if not rows or value != rows[-1]["value"]:
                 rows.append({"iteration": search.runs, "cpu_seconds": seconds, "value": value})
-            listener(rows[-1], seconds / budget)
+            report(rows[-1], seconds / budget, best)
             if settings.is_reached(value) or not search.step():
-                break
-        solution = search.best.solution()
-        return Found(solution, search.best.score, search.runs, time.process_time() - began, rows)
+                return best()
+
+    def run_in_worker(
+        self, worker: int, should_stop: Callable[[], bool], send: Callable[[BestSoFar], None]
+    ) -> None:
+        """Search, and send each new best policy to the first process."""
+        sent = None
+
+        def report(row: dict[str, Any], spent: float, best: Callable[[], BestSoFar]) -> None:
+            nonlocal sent
+            if row is not sent:
+                send(best())
+                sent = row
+
+        with threadpool_limits(1):
+            send(replace(self.run(worker, should_stop, report), is_final=True))
 
 
-def _in_parallel(job: _Job, should_stop: Callable[[], bool], listener: Listener) -> Found:
+def _in_parallel(job: _SearchJob, should_stop: Callable[[], bool], report: _Reporter) -> BestSoFar:
     """This process is the first worker, so it searches while the others start."""
-    context = multiprocessing.get_context("spawn")
-    stop, others = context.Event(), range(1, job.settings.workers)
-    with ProcessPoolExecutor(len(others), context, _join, (stop,)) as pool:
-        try:
-            futures = [pool.submit(_work, cloudpickle.dumps(job), worker) for worker in others]
-            found = [job.run(0, lambda: should_stop() or stop.is_set(), listener)]
-            if job.settings.is_reached(found[0].solution.value):
-                stop.set()
-            while not all(future.done() for future in futures):
-                if should_stop():
-                    stop.set()
-                time.sleep(0.01)
-        finally:
-            stop.set()
-        found += [cloudpickle.loads(future.result()) for future in futures]
-    best = max(found, key=lambda each: each.score)
-    runs, seconds = sum(each.runs for each in found), sum(each.cpu_seconds for each in found)
-    return replace(best, runs=runs, cpu_seconds=seconds)
+    settings, workers = job.settings, list[Worker]()
+    ended: dict[Worker, BestSoFar | None] = {}
+    is_reached = False
 
+    def is_done() -> bool:
+        nonlocal is_reached
+        for worker in workers:
+            if worker not in ended and not worker.is_running():
+                last = ended[worker] = worker.report()
+                is_reached |= last is not None and settings.is_reached(last.solution.value)
+        return is_reached or should_stop()
 
-def _join(stop: Any) -> None:
-    global _stop
-    _stop = stop
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the first process passes Ctrl-C on as `stop`
+    def overall(own: Callable[[], BestSoFar]) -> BestSoFar:
+        each = [own(), *filter(None, (worker.report() for worker in workers))]
+        runs, seconds = sum(x.runs for x in each), sum(x.cpu_seconds for x in each)
+        return replace(max(each, key=lambda x: x.score), runs=runs, cpu_seconds=seconds)
 
-
-def _work(packed: bytes, worker: int) -> bytes:
-    """Jobs travel by cloudpickle, since a user's memory may hold a lambda."""
-    job: _Job = cloudpickle.loads(packed)
-    with threadpool_limits(1):
-        found = job.run(worker, _stop.is_set, lambda row, spent: None)
-    if job.settings.is_reached(found.solution.value):
-        _stop.set()
-    return bytes(cloudpickle.dumps(found))
+    with ExitStack() as stack:
+        for number in range(1, settings.workers):
+            workers.append(stack.enter_context(closing(Worker(partial(job.run_in_worker, number)))))
+        own = job.run(0, is_done, lambda row, spent, x: report(row, spent, partial(overall, x)))
+        is_reached |= settings.is_reached(own.solution.value)
+        while any(worker.is_running() for worker in workers):
+            if is_done():
+                for worker in workers:
+                    worker.stop()
+            report(own.rows[-1], 1.0, lambda: overall(lambda: own))
+            time.sleep(0.01)
+    if not is_done() and (lost := sum(not (x and x.is_final) for x in ended.values())):
+        warnings.warn(
+            f"{lost} of {settings.workers} workers ended early; what they had found is kept",
+            RuntimeWarning,
+            stacklevel=4,
+        )
+    return overall(lambda: own)

@@ -196,8 +196,7 @@ def _agent_distance(
     own, actions = layout.information[:, agent], graph.memory.choice_counts[agent]
     given_state = evaluation.mass / np.maximum(evaluation.visits[agent][own], 1e-300)
     situation = np.arange(len(graph.after)).repeat(np.diff(layout.starts))
-    by_agent = graph.after.reshape(-1, *graph.memory.choice_counts)
-    results = np.moveaxis(by_agent, agent + 1, 1).reshape(len(graph.after), actions, -1)
+    after, after_probability = graph.after_by_action(agent)
 
     def arrive(move: np.ndarray, results: np.ndarray, chances: np.ndarray) -> Successors:
         owner, link = entries_of(results, links.offsets, limit=None)
@@ -206,14 +205,16 @@ def _agent_distance(
 
     def follow(nodes: np.ndarray, chosen: np.ndarray) -> Successors:
         chances = others_choices(policy, layout.information[nodes], agent)
-        move = np.arange(len(nodes)).repeat(chances.shape[1])
-        return arrive(move, results[situation[nodes], chosen].ravel(), chances.ravel())
+        taken = np.s_[situation[nodes], :, chosen]
+        chances = chances[:, :, None] * after_probability[taken]
+        move = np.arange(len(nodes)).repeat(chances[0].size)
+        return arrive(move, after[taken].ravel(), chances.ravel())
 
     zero, one = np.zeros(1, np.int64), np.ones(1)
     *_, beliefs = filter_beliefs(
         Beliefs(np.arange(2), zero, one), 1, lambda *_: arrive(zero, zero, one)
     )
-    branching = graph.after.shape[1] * len(links.targets) / len(graph.result_row)
+    branching = graph.after[0].size * len(links.targets) / len(graph.result_branch)
     largest = 0.0
     for step in range(depth + 1):
         beliefs = beliefs.normalised()

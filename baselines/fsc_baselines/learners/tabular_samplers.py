@@ -8,8 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fsc_baselines.compiled import compiled
+from fsc_baselines.exact.branches import branches_of
 from fsc_baselines.exact.graph import Graph, explore
-from fsc_baselines.exact.memories import TeamMemory
+from fsc_baselines.exact.memories import TeamMemory, team_rewards
 from fsc_baselines.exact.numbering import Numbering
 from fsc_baselines.learners.log import Log
 from fsc_baselines.learners.tabular_table import Batch, Table
@@ -111,6 +112,7 @@ class GraphSampler:
         self._table = table
         self._length = length
         self._is_cut = graph.horizon != length
+        self._draws_branch = graph.after.shape[-1] > 1
         # Agents of one seat share a row wherever their information states are the same.
         self._states, numbers = Numbering(table.keys.rows.shape[1]), []
         for agent, views in enumerate(graph.views):
@@ -125,12 +127,13 @@ class GraphSampler:
         sums = graph.outcome_probability.cumsum()
         edges, sizes = np.append(0.0, sums)[offsets], np.diff(offsets)
         self._arrays = (
-            np.column_stack([graph.result_arrival, graph.result_row, views]).astype(np.int32),
+            np.column_stack([graph.result_arrival, graph.result_branch, views]).astype(np.int32),
             offsets,
             (sums - edges[:-1].repeat(sizes)) / np.diff(edges).repeat(sizes),
             graph.outcome_situation.astype(np.int32),
             graph.situation_observations.astype(np.int32),
             graph.after.astype(np.int32),
+            graph.after_probability[..., :-1].cumsum(axis=-1),
             graph.rewards.astype(np.float32),
             np.array(graph.tables.action_counts),
             self._numbers,
@@ -148,9 +151,10 @@ class GraphSampler:
             return None
         try:
             finite = as_finite(game)
-            memory, rewards = TeamMemory(finite, team.options), team.pay(finite.tables.rewards)
+            memory, rewards = TeamMemory(finite, team.options), team_rewards(finite, team.options)
+            branches = branches_of(finite.tables, rewards, by_reward=True)
             depth = game.horizon + (task.horizon is None)  # a time limit needs the state after it
-            graph = explore(finite.tables, memory, rewards, depth, _MOST_PAIRS)
+            graph = explore(finite.tables, memory, branches, depth, _MOST_PAIRS)
         except TooLarge:
             return None
         return cls(graph, memory, game.horizon, table, seats)
@@ -162,7 +166,7 @@ class GraphSampler:
         episodes = -(-min(steps, _CHUNK // agents) // length)
         rows, actions = np.full((2, length + 1, episodes, agents), -1, np.int32)
         rewards = np.empty((length, episodes, agents), np.float32)
-        draws = rng.random((length + self._is_cut, episodes, 1 + agents))
+        draws = rng.random((length + self._is_cut, episodes, agents + 1 + self._draws_branch))
         policy = (self._rows, table.probabilities, len(table))
         new = self._states.rows[_play(*self._arrays, *policy, draws, rows, actions, rewards)]
         table.rows(new[:, 0], new[:, 1:])
@@ -173,8 +177,9 @@ class GraphSampler:
 
 
 @compiled(
-    "i4[::1](i4[:, ::1], i8[::1], f8[::1], i4[::1], i4[:, ::1], i4[:, ::1], f4[:, ::1], i8[::1],"
-    "i4[::1], i4[::1], f8[:, ::1], i8, f8[:, :, ::1], i4[:, :, ::1], i4[:, :, ::1], f4[:, :, ::1])",
+    "i4[::1](i4[:, ::1], i8[::1], f8[::1], i4[::1], i4[:, ::1], i4[:, :, ::1], f8[:, :, ::1],"
+    "f4[:, ::1], i8[::1], i4[::1], i4[::1], f8[:, ::1], i8, f8[:, :, ::1], i4[:, :, ::1],"
+    "i4[:, :, ::1], f4[:, :, ::1])",
 )
 def _play(
     results: np.ndarray,
@@ -183,7 +188,8 @@ def _play(
     situations: np.ndarray,
     observations: np.ndarray,
     after: np.ndarray,
-    paid: np.ndarray,
+    branch_ends: np.ndarray,
+    branch_rewards: np.ndarray,
     counts: np.ndarray,
     numbers: np.ndarray,
     table_rows: np.ndarray,
@@ -233,8 +239,11 @@ def _play(
                         action += point >= 0
                 actions[t, episode, agent] = action
                 joint = joint * counts[agent] + action
-            result[episode] = after[situation[episode], joint]
+            branch = 0
+            for lower in range(after.shape[2] - 1):
+                branch += branch_ends[situation[episode], joint, lower] <= draws[t, episode, -1]
+            result[episode] = after[situation[episode], joint, branch]
         for episode in range(episodes):
             for agent in range(agents):
-                rewards[t, episode, agent] = paid[results[result[episode], 1], agent]
+                rewards[t, episode, agent] = branch_rewards[results[result[episode], 1], agent]
     return new[:added]

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from fsc_baselines.exact.late_sharing import late_sharing_bound
 from fsc_baselines.exact.problem import Problem
 from fsc_baselines.exact.settings import Solving
-from fsc_baselines.exact.solver import Listener, find
+from fsc_baselines.exact.solver import BestSoFar, ProgressCallback, run_solver
 from fsc_baselines.exact.theorem import Theorem, measure_theorem
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.runs.environment import Environment
@@ -51,11 +51,12 @@ class SolveResult:
 
 
 class SolveInterrupted(KeyboardInterrupt):
-    """Ctrl-C stopped the solver. The best policy so far is saved, and `result` describes it."""
+    """A signal stopped the solver. The best policy so far is saved, and `result` describes it."""
 
-    def __init__(self, result: SolveResult) -> None:
+    def __init__(self, result: SolveResult, signal_number: int) -> None:
         super().__init__(f"stopped; the best policy so far is saved in {result.out}")
         self.result = result
+        self.signal_number = signal_number
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def solve(
     horizon: int | None = None,
     discount: float | None = None,
     start: str | os.PathLike[str] | Policy | None = None,
-    on_progress: Listener = lambda row, spent: None,
+    on_progress: ProgressCallback = lambda row, spent: None,
     **settings: Any,
 ) -> SolveResult:
     """Find a controller for a finite game: a bundled name, a problem file or a `FiniteGame`.
@@ -121,21 +122,25 @@ def solve(
             folders.append(RunFolder.create(out, "solve", environment, team, stored))
         on_progress(row, min(spent, 1.0))
 
+    def save(best: BestSoFar) -> Policy:
+        policy = best.solution.policy(problem.game)
+        folders[0].write_policy(policy)
+        folders[0].write_memory(policy.team)
+        folders[0].write_metrics(best.rows)
+        return policy
+
     with stop_request() as stop:
-        found = find(
+        found = run_solver(
             problem,
             options,
             solving,
             is_free=is_free,
             start=start,
             should_stop=stop.is_set,
-            listener=listen,
+            on_progress=listen,
+            save=save,
         )
-        (folder,), solution = folders, found.solution
-        policy = solution.policy(problem.game)
-        folder.write_policy(policy)
-        folder.write_memory(policy.team)
-        folder.write_metrics(found.rows)
+        (folder,), solution, policy = folders, found.solution, save(found)
         bound = None if stop.is_set() else try_bound(problem, solution.options, _BOUND_SECONDS)
         result = SolveResult(
             out=folder.path,
@@ -153,7 +158,7 @@ def solve(
         )
         folder.write_result(result)
     if stop.is_set():
-        raise SolveInterrupted(result)
+        raise SolveInterrupted(result, stop.signal_number)
     return result
 
 

@@ -57,10 +57,11 @@ class Entries:
 
     def read(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The value of each cell, and the line that wrote it last; both are 0 if none did."""
+        cells = np.asarray(cells, np.int64)
         values, latest = np.zeros(len(cells)), np.zeros(len(cells), np.int64)
         for wild, filed in self._writes.items():
             keys, written, writers = map(np.array, filed, (np.int64, float, np.int64))
-            wanted = cells.astype(np.int64)
+            wanted = cells.copy()
             for is_wild, stride, size in zip(wild, self._strides, self.shape):
                 if is_wild:
                     wanted -= cells // stride % size * stride

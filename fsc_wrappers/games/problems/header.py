@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fsc_wrappers.games.problems.statements import ProblemError, Statement, quoted
+from fsc_wrappers.games.problems.statements import ProblemError, Statement, number_words, quoted
 from fsc_wrappers.games.tables import MAX_ENTRIES, is_off
 
 MAX_AGENTS = 20
@@ -16,13 +16,14 @@ Choice = Sequence[int] | None  # None is the wildcard
 
 
 class Names:
-    """A declared set: a count, or a list of names."""
+    """A declared set: a count, or a list of names. In a team, `agent` says whose it is."""
 
-    def __init__(self, kind: str, text: str, statement: Statement) -> None:
+    def __init__(self, kind: str, text: str, statement: Statement, agent: str = "") -> None:
         words = text.replace(",", " ").split()
         if not words:
             raise statement.error(f"expected a number of {kind}s, or their names")
         self.kind = kind
+        self._owner = f" of agent {agent}" if agent else ""
         self.names: list[str] | None = None
         self._positions: dict[str, int] = {}
         if len(words) == 1 and words[0][0] in "0123456789+-.":
@@ -53,7 +54,7 @@ class Names:
             known = f"0 to {self.count - 1}"
             if self.names:
                 known += f" ({', '.join(self.names[:8])}{', ...' * (self.count > 8)})"
-            cause = f"unknown {self.kind} {quoted(word)}; the {self.kind}s are {known}"
+            cause = f"unknown {self.kind} {quoted(word)}; the {self.kind}s{self._owner} are {known}"
             raise statement.error(cause, word)
         return position
 
@@ -104,17 +105,14 @@ class Header:
     """What a file declares, from its header statements by keyword."""
 
     def __init__(self, statements: dict[str, Statement], end: int) -> None:
-        for statement in statements.values():
-            for line, text in enumerate(statement.body.split("\n"), statement.line):
-                if ":" in text:
-                    raise ProblemError(line, f"unknown statement {quoted(text.strip())}")
         for keyword in ("states", "actions", "observations"):
             if keyword not in statements:
                 raise ProblemError(end, f"the header '{keyword}:' is missing")
         self.is_joint = "agents" in statements
-        self.agents = 1
+        self.agents, self._agent_names = 1, None
         if self.is_joint:
-            self.agents = Names("agent", statements["agents"].body, statements["agents"]).count
+            agents = Names("agent", statements["agents"].body, statements["agents"])
+            self.agents, self._agent_names = agents.count, agents.names
             if self.agents > MAX_AGENTS:
                 cause = f"at most {MAX_AGENTS} agents fit in a file, got {self.agents:,}"
                 raise statements["agents"].error(cause)
@@ -129,19 +127,20 @@ class Header:
     def _each_agent(self, kind: str, statement: Statement) -> Axis:
         lines = [line for line in statement.body.split("\n") if line.strip()]
         if self.agents == 1:
-            lines = [statement.body]
+            return Axis([Names(kind, statement.body, statement)])
         if len(lines) != self.agents:
             cause = f"expected one line of {kind}s for each of {self.agents} agents"
             raise statement.error(f"{cause}, got {len(lines)}")
-        return Axis([Names(kind, line, statement) for line in lines])
+        agents = self._agent_names or map(str, range(self.agents))
+        return Axis([Names(kind, line, statement, agent) for line, agent in zip(lines, agents)])
 
     def _check_size(self, statement: Statement) -> None:
-        rows, sights = self.states.size * self.actions.size, self.observations.size
-        if max(rows, sights) > MAX_ENTRIES or rows * self.states.size * sights >= 2**62:
+        rows, observations = self.states.size * self.actions.size, self.observations.size
+        if max(rows, observations) > MAX_ENTRIES or rows * self.states.size * observations >= 2**62:
             raise statement.error(
                 f"the game is too large: {self.states.size:,} states, {self.actions.size:,} joint "
-                f"actions and {sights:,} joint observations. Up to {MAX_ENTRIES:,} pairs of a "
-                "state and a joint action fit, and as many joint observations"
+                f"actions and {observations:,} joint observations. Up to {MAX_ENTRIES:,} pairs "
+                "of a state and a joint action fit, and as many joint observations"
             )
 
     def _start(self, statement: Statement | None) -> np.ndarray:
@@ -163,7 +162,8 @@ class Header:
         elif len(words) == 1 and names.count > 1 and "," not in words[0]:
             start[names.position(words[0], statement)] = 1
         else:
-            start += statement.numbers(words, names.count, are_probabilities=True)
+            numbers = number_words(statement.body)
+            start += statement.numbers(numbers, names.count, are_probabilities=True)
             if is_off(start.sum()):
                 raise statement.error(f"the start probabilities sum to {start.sum():.7g}, not 1")
         return np.asarray(start / start.sum())
@@ -172,7 +172,7 @@ class Header:
 def _discount(statement: Statement | None) -> float:
     if statement is None:
         return 1.0
-    (discount,) = statement.numbers(statement.body.split(), 1, are_probabilities=False)
+    (discount,) = statement.numbers(number_words(statement.body), 1, are_probabilities=False)
     if not 0 <= discount <= 1:
         raise statement.error(f"the discount must lie between 0 and 1, got {discount:g}")
     return discount

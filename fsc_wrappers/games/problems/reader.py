@@ -14,16 +14,41 @@ import numpy as np
 from fsc_wrappers.games.finite import FiniteGame
 from fsc_wrappers.games.problems.entries import Entries
 from fsc_wrappers.games.problems.header import Choice, Header
-from fsc_wrappers.games.problems.statements import ProblemError, Statement, clean, split
+from fsc_wrappers.games.problems.statements import (
+    PER_AGENT_REWARDS,
+    ProblemError,
+    Statement,
+    clean,
+    number_words,
+    split,
+)
 from fsc_wrappers.games.tables import Outcomes, Tables, entries_of, is_off
 
 MAX_CHARACTERS = 200_000_000
 
 _AGENTS = re.compile(r"^[^\S\n]*agents\s*:", re.I | re.M)
+# In a .pomdp, a last field that no space parts from what follows: "*-1", "0uniform", "wall+1".
+_LAST_FIELD = re.compile(r"\*|\d+(?=[-+a-df-z])|[^+]+(?=\+)", re.I)
 
 
 def read_problem(path: str | os.PathLike[str], *, horizon: int | None = None) -> FiniteGame:
-    """Read a .dpomdp or .pomdp file, gzipped if its name ends in .gz."""
+    """Read a .dpomdp or .pomdp file.
+
+    Args:
+        path: The file. It is read as gzip if its name ends in .gz.
+        horizon: The steps in an episode, or None for no end.
+
+    Returns:
+        The game, with the file's discount and names. Its agents are "0", "1" and so on.
+
+    Raises:
+        ValueError: The file is not a valid problem. The message gives the line and the cause.
+
+    Example:
+        >>> game = read_problem("dectiger.dpomdp", horizon=4)  # doctest: +SKIP
+        >>> game.state_names  # doctest: +SKIP
+        ['tiger-left', 'tiger-right']
+    """
     path = Path(path)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
@@ -51,12 +76,11 @@ def parse_problem(
         raise ProblemError(line, "this is not plain text; save the file as UTF-8")
     end = 1 + text.rstrip().count("\n")
     has_agents = bool(_AGENTS.search(text))
-    statements = list(split(text, by_lines=has_agents))
     if needs_agents and not has_agents:
         raise ProblemError(1, "the header 'agents:' is missing")
     headers: dict[str, Statement] = {}
     rules = []
-    for statement in statements:
+    for statement in split(text, by_lines=has_agents):
         keyword = statement.keyword.split()[0]
         if len(keyword) == 1:
             rules.append(statement)
@@ -96,16 +120,21 @@ class _Model:
         self._entries = {
             keyword: Entries([axis.size for axis in axes]) for keyword, axes in self._axes.items()
         }
+        self._agent_rewards: dict[int, list[float]] = {}  # by line, where it has one for each agent
 
     def apply(self, statement: Statement) -> None:
         """Write one statement's value, row or matrix."""
         keyword, line = statement.keyword, statement.line
         axes, entries = self._axes[keyword], self._entries[keyword]
         fields, words = self._fields(statement)
+        agents = self._header.agents
+        is_team_reward = keyword == "r" and agents > 1
         if not len(axes) - 2 <= len(fields) <= len(axes):
             raise statement.error(
                 f"'{keyword.upper()}:' takes {len(axes) - 2} to {len(axes)} fields between "
                 f"colons and then its numbers, got {len(fields)} fields"
+                + f"; {PER_AGENT_REWARDS}"
+                * (is_team_reward and len(fields) == len(axes) + 1)
             )
         chosen = [axis.choose(field, statement) for axis, field in zip(axes, fields)]
         free = entries.shape[len(chosen) :]
@@ -123,25 +152,34 @@ class _Model:
         elif word and keyword == "r" and len(free) == 2:  # the SDMS dialect's short reward
             value = statement.numbers(words, 1, are_probabilities=False)
             entries.write(chosen + anywhere, value, line)
+        elif is_team_reward and len(free) != 1 and self._is_per_agent(statement, words, free):
+            self._agent_rewards[line] = statement.numbers(words, agents, are_probabilities=False)
+            entries.write(chosen + anywhere, [0.0], line)
+        elif is_team_reward and len(words) == agents * math.prod(free):
+            cause = f"got {len(words):,} numbers, not {math.prod(free):,}"
+            raise statement.error(f"{cause}; {PER_AGENT_REWARDS}")
         else:
             values = statement.numbers(words, math.prod(free), are_probabilities=keyword != "r")
             entries.write([*chosen, *map(range, free)], values, line)
+
+    def _is_per_agent(self, statement: Statement, words: list[str], free: tuple[int, ...]) -> bool:
+        """Whether the first line ends in one number for each agent, and they are no matrix."""
+        on_first_line = statement.body.partition("\n")[0].rpartition(":")[2].split()
+        return len(words) == self._header.agents != math.prod(free) and words == on_first_line
 
     def _fields(self, statement: Statement) -> tuple[list[str], list[str]]:
         """The fields that choose cells, and the words of what is written there."""
         *fields, tail = statement.body.split(":")
         if not self._header.is_joint:
-            words = tail.split()
-            return fields + words[:1], words[1:]
+            field, rest = [*tail.split(maxsplit=1), "", ""][:2]
+            axis = self._axes[statement.keyword][len(fields) :][:1]
+            if (cut := _LAST_FIELD.match(field)) and axis and axis[0].parts[0].find(field) is None:
+                field, rest = cut[0], f"{field[cut.end() :]} {rest}"
+            return [*fields, field] if field else fields, number_words(rest)
         if not fields:  # "T: ja" and then its matrix, without the closing colon
             field, _, tail = tail.partition("\n")
             fields = [field]
-        if "\n" in statement.body.rpartition(":")[0]:
-            raise ProblemError(
-                statement.line + statement.body.rpartition(":")[0].count("\n"),
-                "unknown statement; a line with a colon must start with T:, O:, R: or a header",
-            )
-        return fields, tail.split()
+        return fields, number_words(tail)
 
     def _distributions(self, keyword: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The row (action, state), column and probability of each entry that is not 0."""
@@ -170,23 +208,32 @@ class _Model:
         """The game, once every statement has been applied."""
         header = self._header
         actions, states, _, observations = self._entries["r"].shape
-        row, next_state, move_chance = self._distributions("t")
-        sight_row, observation, sight_chance = self._distributions("o")
-        offsets = sight_row.searchsorted(np.arange(actions * states + 1))
+        row, next_state, transition = self._distributions("t")
+        emission_row, observation, emission = self._distributions("o")
+        offsets = emission_row.searchsorted(np.arange(actions * states + 1))
         try:
-            move, sight = entries_of(row // states * states + next_state, offsets)
+            triple, entry = entries_of(row // states * states + next_state, offsets)
         except ValueError as error:
             raise ProblemError(self._end, str(error)) from None
-        row, next_state, observation = row[move], next_state[move], observation[sight]
-        probability = move_chance[move] * sight_chance[sight]
-        paid, _ = self._entries["r"].read((row * states + next_state) * observations + observation)
-        # Measured from the row's first outcome, so that a constant reward stays exact.
-        base = paid[row.searchsorted(np.arange(actions * states))]
-        rewards = header.sign * (base + np.bincount(row, (paid - base[row]) * probability)) + 0.0
+        row, next_state, observation = row[triple], next_state[triple], observation[entry]
+        probability = transition[triple] * emission[entry]
+        rewards = self._rewards((row * states + next_state) * observations + observation)
         return Tables.from_outcomes(
             Outcomes(row % states, row // states, next_state, observation, probability),
             header.actions.counts,
             header.observations.counts,
-            rewards.reshape(actions, states).T.reshape(states, *header.actions.counts),
+            header.sign * rewards,
             header.start,
+            per_outcome=True,
         )
+
+    def _rewards(self, cells: np.ndarray) -> np.ndarray:
+        """The reward in each cell; of shape (cells, agents) if any line has one for each agent."""
+        rewards, lines = self._entries["r"].read(cells)
+        if not self._agent_rewards:
+            return rewards
+        own_lines, own_rewards = map(np.array, zip(*self._agent_rewards.items()))
+        rewards = rewards[:, None].repeat(self._header.agents, axis=1)
+        is_own = np.isin(lines, own_lines)
+        rewards[is_own] = own_rewards[own_lines.searchsorted(lines[is_own])]
+        return rewards

@@ -10,9 +10,19 @@ _KEYWORD = (
     r"([tor]|agents|discount|values|states|actions|observations|start(?:\s+(?:in|ex)clude)?)\s*:"
 )
 _AT_LINE_START = re.compile(r"^[^\S\n]*" + _KEYWORD, re.I | re.M)
+_FIELDS = re.compile(r"\s*[^\s:]*(?:\s*:\s*[^\s:]*)*")
 # A word after a colon is a value, even if it is spelled like a keyword, as an action "R" is.
-_ANYWHERE = re.compile(r"(?<!\S)" + _KEYWORD + r"(?=(\s*[^\s:]*(?:\s*:\s*[^\s:]*)*))", re.I)
+_ANYWHERE = re.compile(r"(?<!\S)" + _KEYWORD + f"(?=({_FIELDS.pattern}))", re.I)
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.A)
+# Cassandra's scanner needs no space where a number ends, and allows one after a sign.
+_NUMBER_THEN_KEYWORD = re.compile(
+    rf"(?:(?:discount|states|actions|observations|start)\s*:\s*|[^\s:]\s+|\*){_NUMBER.pattern}"
+    r"(?=(?:[TOR]|discount|values|states|actions|observations|start(?:\s+\w+)?)\s*:)"
+)
+_NUMBER_THEN_SIGN = re.compile(r"(?<=[\d.])(?=[+-])")
+_SIGN_THEN_SPACE = re.compile(r"(?<!\S)([+-])\s+(?=[\d.])")
+
+PER_AGENT_REWARDS = "a reward for each agent is written on one line, 'R: a : s : s' : o : r1 r2'"
 
 
 class ProblemError(ValueError):
@@ -71,6 +81,8 @@ def clean(text: str) -> str:
 def split(text: str, *, by_lines: bool) -> Iterator[Statement]:
     """The statements of a clean text, which start lines or, without `by_lines`, any word."""
     pattern = _AT_LINE_START if by_lines else _ANYWHERE
+    if not by_lines:
+        text = _NUMBER_THEN_KEYWORD.sub(r"\g<0> ", text)
     found = pattern.search(text)
     stray = Statement("", text[: found.start() if found else None], 1)
     for word in stray.body.split()[:1]:
@@ -80,9 +92,36 @@ def split(text: str, *, by_lines: bool) -> Iterator[Statement]:
     while found:
         following = pattern.search(text, found.end() if by_lines else found.end(2))
         end = following.start() if following else len(text)
-        yield Statement(" ".join(found[1].lower().split()), text[found.end() : end], line)
+        statement = Statement(" ".join(found[1].lower().split()), text[found.end() : end], line)
+        # A colon after the statement's own fields belongs to a keyword that is not known.
+        fields_end = found.end()
+        if len(statement.keyword) == 1:
+            first_line = statement.body.partition("\n")[0]
+            fields_end = found.end() + len(first_line) if by_lines else found.end(2)
+        if (colon := text.find(":", fields_end, end)) >= 0:
+            start = max(text.rfind("\n", fields_end, colon) + 1, fields_end)
+            below = text.count("\n", found.start(), colon)
+            raise _unknown_statement(text[start:end].partition("\n")[0], line + below)
+        yield statement
         line += text.count("\n", found.start(), end)
         found = following
+
+
+def _unknown_statement(text: str, line: int) -> ProblemError:
+    before, colon, after = text.partition(":")
+    keyword = " ".join(word for word in before.split()[-2:] if not _NUMBER.fullmatch(word))
+    hint = "a colon must follow T, O, R, a header's name or a field"
+    if re.match(r"\s*r[\s_\[(]*\d", before, re.I):
+        keyword, hint = before.strip(), PER_AGENT_REWARDS
+    shown = quoted((keyword + colon + after).strip())
+    return ProblemError(line, f"unknown statement {shown}; {hint}")
+
+
+def number_words(text: str) -> list[str]:
+    """Split a text into words, so that "- 1" is one number and "1-2" is two."""
+    if "-" in text or "+" in text:
+        text = _SIGN_THEN_SPACE.sub(r"\1", _NUMBER_THEN_SIGN.sub(" ", text))
+    return text.split()
 
 
 def quoted(word: str) -> str:
