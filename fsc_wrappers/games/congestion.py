@@ -26,7 +26,7 @@ class Congestion(BatchedGame):
     stays put with probability `persistence`, whatever the agents do; otherwise each names
     another road at random.
 
-    The sum over roads of the pay for m = 1, 2, ... up to the road's load is an exact potential,
+    The sum over roads of the reward for m = 1, 2, ... up to the road's load is an exact potential,
     as long as no agent learns of another's actions.
     """
 
@@ -63,12 +63,12 @@ class Congestion(BatchedGame):
 
     def start(self, copies: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         blocked = rng.integers(self.roads, size=copies)
-        return blocked, self._signals(blocked, rng)
+        return blocked, self._observe(blocked, rng)
 
     def step(self, state: np.ndarray, actions: np.ndarray, rng: np.random.Generator) -> Outcome:
         blocked = self._corrupt(state, self.persistence, rng)
-        rewards = self._pay(state[:, None], actions, self._loads(actions))
-        return Outcome(blocked, self._signals(blocked, rng), rewards, np.zeros(len(state), bool))
+        rewards = self._reward(state[:, None], actions, self._loads(actions))
+        return Outcome(blocked, self._observe(blocked, rng), rewards, np.zeros(len(state), bool))
 
     def draw(self, state: np.ndarray) -> str:
         return f"road {state} is blocked"
@@ -86,20 +86,20 @@ class Congestion(BatchedGame):
         joint = (roads,) * agents
         actions = np.indices(joint).reshape(agents, -1).T
         blocked = np.arange(roads)[:, None, None]
-        rewards = self._pay(blocked, actions, self._loads(actions))
-        # Let the agents arrive one by one: each adds its pay at the load that it finds.
+        rewards = self._reward(blocked, actions, self._loads(actions))
+        # Let the agents arrive one by one: each adds its reward at the load that it finds.
         arrivals = np.tril(actions[:, :, None] == actions[:, None, :]).sum(axis=-1)
-        potential = self._pay(blocked, actions, arrivals).sum(axis=-1)
-        signals = np.array(
+        potential = self._reward(blocked, actions, arrivals).sum(axis=-1)
+        observations = np.array(
             [reduce(np.multiply.outer, [row] * agents) for row in self._kernel(self.accuracy)]
         )
-        moves = np.expand_dims(self._kernel(self.persistence), tuple(range(1, agents + 1)))
+        transitions = np.expand_dims(self._kernel(self.persistence), tuple(range(1, agents + 1)))
         return FiniteGame(
             Tables.from_arrays(
-                np.broadcast_to(moves, (roads, *joint, roads)),
-                np.broadcast_to(signals, joint + signals.shape),
+                np.broadcast_to(transitions, (roads, *joint, roads)),
+                np.broadcast_to(observations, joint + observations.shape),
                 rewards.reshape(roads, *joint, agents),
-                start=signals / roads,
+                start=observations / roads,
                 potential=potential.reshape(roads, *joint),
             ),
             horizon=self.horizon,
@@ -107,7 +107,7 @@ class Congestion(BatchedGame):
             name=self.name,
         )
 
-    def _pay(self, blocked: np.ndarray, road: np.ndarray, load: np.ndarray) -> np.ndarray:
+    def _reward(self, blocked: np.ndarray, road: np.ndarray, load: np.ndarray) -> np.ndarray:
         return np.asarray((road != blocked) - (load - 1) * (self.crowding / self.num_agents))
 
     def _loads(self, actions: np.ndarray) -> np.ndarray:
@@ -115,7 +115,7 @@ class Congestion(BatchedGame):
         roads = actions + self.roads * np.arange(len(actions))[:, None]
         return np.bincount(roads.ravel())[roads]
 
-    def _signals(self, blocked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _observe(self, blocked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         truth = np.broadcast_to(blocked[:, None, None], (len(blocked), self.num_agents, 1))
         return self._corrupt(truth, self.accuracy, rng)
 

@@ -53,21 +53,25 @@ class FiniteGame(BatchedGame):
         observation_parts: Sequence[int] | None = None,
     ) -> None:
         counts = tables.observation_counts
-        sights: list[spaces.Space[Any]] = [spaces.Discrete(count) for count in counts]
+        observation_spaces: list[spaces.Space[Any]] = [spaces.Discrete(count) for count in counts]
         if observation_parts is not None:
             if set(counts) != {math.prod(observation_parts)}:
                 raise ValueError(
                     f"observation_parts {observation_parts} does not make up the agents' "
                     f"numbers of observations, {counts}"
                 )
-            sights = [spaces.Tuple(map(spaces.Discrete, observation_parts)) for _ in counts]
+            observation_spaces = [
+                spaces.Tuple(map(spaces.Discrete, observation_parts)) for _ in counts
+            ]
         if state_names is not None and len(state_names) != tables.states:
             raise ValueError(f"got {len(state_names)} state_names for {tables.states} states")
         for names, wanted in ((action_names, tables.action_counts), (observation_names, counts)):
             if names is not None and [*map(len, names)] != list(wanted):
                 raise ValueError(f"the agents need {list(wanted)} names, got {[*map(len, names)]}")
         check_discount(discount)
-        super().__init__(sights, [spaces.Discrete(n) for n in tables.action_counts], horizon)
+        super().__init__(
+            observation_spaces, [spaces.Discrete(n) for n in tables.action_counts], horizon
+        )
         self.tables = tables
         self.discount = discount
         self.name = name

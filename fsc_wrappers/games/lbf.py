@@ -66,14 +66,14 @@ class LBF(BatchedGame):
         self._is_beside, self._touches = abs(dx) + abs(dy) == 1, distance <= 1
         seen = np.stack([dx + sight, dy + sight, np.ones_like(dx)], axis=1)
         self._views = np.where((distance <= sight)[:, None], seen, [-1, -1, 0])
-        self._moves = self.place(
+        self._destinations = self.place(
             *((at[:, None] + by).clip(0, size - 1) for at, by in ((x, _DX), (y, _DY)))
         )
 
     def start(self, copies: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         n, size = self.agents, self.size
-        board = np.zeros((2, n + self.foods + 1, copies), np.int64)
-        place, level = board
+        fields = np.zeros((2, n + self.foods + 1, copies), np.int64)
+        place, level = fields
         cells = rng.integers(size * size - np.arange(n)[:, None], size=(n, copies))
         for i in range(n - 1, 0, -1):  # ranks among the cells still free become distinct cells
             cells[i:] += cells[i:] >= cells[i - 1]
@@ -90,22 +90,27 @@ class LBF(BatchedGame):
             level[food] = fits * (most if self.force_coop else rng.integers(1, most + 1))
             free &= ~self._touches.take(inner - place[food] + self._centre, mode="clip")
         level[-1] = np.maximum(level[n:-1].sum(axis=0), 1)
-        state = board.transpose(2, 0, 1)
+        state = fields.transpose(2, 0, 1)
         return state, self._observe(state)
 
     def step(self, state: np.ndarray, actions: np.ndarray, rng: np.random.Generator) -> Outcome:
-        n, moves = self.agents, actions.T
-        board = state.transpose(1, 2, 0).copy()
-        place, level, food, food_level = board[0, :n], board[1, :n], board[0, n:-1], board[1, n:-1]
+        n, by_agent = self.agents, actions.T
+        fields = state.transpose(1, 2, 0).copy()
+        place, level, food, food_level = (
+            fields[0, :n],
+            fields[1, :n],
+            fields[0, n:-1],
+            fields[1, n:-1],
+        )
         is_beside = self._is_beside.take(food[:, None] + (self._centre - place), mode="clip")
-        strength = _sum(is_beside * (level * (moves == LOAD)), axis=1)
-        to = self._moves[place, moves]
+        strength = _sum(is_beside * (level * (by_agent == LOAD)), axis=1)
+        to = self._destinations[place, by_agent]
         np.copyto(to, place, where=_any(to == food[:, None]))
         np.copyto(place, to, where=_sum(to == to[:, None]) == 1)
         is_eaten = strength >= food_level
-        reward = _sum(food_level * is_eaten) / board[1, -1]
+        reward = _sum(food_level * is_eaten) / fields[1, -1]
         food[is_eaten], food_level[is_eaten] = GONE, 0
-        state, rewards = board.transpose(2, 0, 1), reward.repeat(n).reshape(-1, n)
+        state, rewards = fields.transpose(2, 0, 1), reward.repeat(n).reshape(-1, n)
         return Outcome(state, self._observe(state), rewards, _sum(food_level) == 0)
 
     def _observe(self, state: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from fsc_wrappers.memory.checks import check_count
 LEFT, RIGHT, PASS = range(3)  # actions; observations 0 and 1 are the cue
 NOISE, CALL = slice(2, 4), 4
 MAX_LENGTH = 100
-_SIGHTS = ["cue-left", "cue-right", "noise-a", "noise-b", "call"]
+_OBSERVATIONS = ["cue-left", "cue-right", "noise-a", "noise-b", "call"]
 
 
 class Cue(FiniteGame):
@@ -28,16 +28,16 @@ class Cue(FiniteGame):
     def __init__(self, *, length: int = 15, horizon: int | None = None) -> None:
         check_count("length", length, least=1, most=MAX_LENGTH)
         ahead = np.minimum(np.arange(length + 2) + 1, length + 1)
-        moves = np.kron(np.eye(length + 2)[ahead], np.eye(2))
-        sees = np.zeros((2, length + 2, 2, 5))  # agent, step, cue, observation
-        sees[..., NOISE] = 0.5
-        sees[0, 0], sees[1, length] = np.eye(5)[:2], np.eye(5)[CALL]
-        joint = np.einsum("tcx,tcy->tcxy", *sees).reshape(-1, 5, 5)
+        transitions = np.kron(np.eye(length + 2)[ahead], np.eye(2))
+        emission = np.zeros((2, length + 2, 2, 5))  # agent, step, cue, observation
+        emission[..., NOISE] = 0.5
+        emission[0, 0], emission[1, length] = np.eye(5)[:2], np.eye(5)[CALL]
+        joint = np.einsum("tcx,tcy->tcxy", *emission).reshape(-1, 5, 5)
         guess = -0.5 * (np.arange(3) != PASS)
         rewards = np.tile(guess[:, None] + guess, (length + 2, 2, 1, 1))
         rewards[length] = guess[:, None] + np.eye(3)[:2, None]
         tables = Tables.from_arrays(
-            np.tile(moves[:, None, None], (1, 3, 3, 1)),
+            np.tile(transitions[:, None, None], (1, 3, 3, 1)),
             np.tile(joint, (3, 3, 1, 1, 1)),
             rewards.reshape(-1, 3, 3),
             start=joint * (np.arange(len(joint)) < 2)[:, None, None] / 2,
@@ -50,7 +50,7 @@ class Cue(FiniteGame):
             name="cue",
             state_names=names,
             action_names=[["left", "right", "wait"]] * 2,
-            observation_names=[_SIGHTS] * 2,
+            observation_names=[_OBSERVATIONS] * 2,
         )
 
 
@@ -66,16 +66,18 @@ class TMaze(FiniteGame):
         cells = np.arange(length + 2)  # the last is outside the maze
         walked = np.where(cells < length, cells + 1, cells)
         turned = np.where(cells == length, cells + 1, cells)
-        moves = [np.kron(np.eye(length + 2)[to], np.eye(2)) for to in (turned, turned, walked)]
-        sees = np.zeros((length + 2, 2, 5))
-        sees[..., NOISE] = 0.5
-        sees[0], sees[length] = np.eye(5)[:2], np.eye(5)[CALL]
-        by_state = sees.reshape(-1, 5)
+        transitions = [
+            np.kron(np.eye(length + 2)[to], np.eye(2)) for to in (turned, turned, walked)
+        ]
+        emission = np.zeros((length + 2, 2, 5))
+        emission[..., NOISE] = 0.5
+        emission[0], emission[length] = np.eye(5)[:2], np.eye(5)[CALL]
+        by_state = emission.reshape(-1, 5)
         rewards = np.zeros((length + 2, 2, 3))
         rewards[:length, :, :PASS] = -1 / length
         rewards[length] = np.eye(3)[:2]
         tables = Tables.from_arrays(
-            np.stack(moves, axis=1),
+            np.stack(transitions, axis=1),
             np.tile(by_state, (3, 1, 1)),
             rewards.reshape(-1, 3),
             start=by_state * (np.arange(len(by_state)) < 2)[:, None] / 2,
@@ -88,5 +90,5 @@ class TMaze(FiniteGame):
             name="tmaze",
             state_names=names,
             action_names=[["left", "right", "forward"]],
-            observation_names=[_SIGHTS],
+            observation_names=[_OBSERVATIONS],
         )

@@ -39,6 +39,6 @@ class MABC(FiniteGame):
 
 def _buffer(fill: float) -> np.ndarray:
     """One buffer's next state, by its state and its node's action. A collision empties it too."""
-    moves = np.tile([1 - fill, fill], (2, 2, 1))
-    moves[FULL, WAIT] = [0, 1]
-    return moves
+    transitions = np.tile([1 - fill, fill], (2, 2, 1))
+    transitions[FULL, WAIT] = [0, 1]
+    return transitions

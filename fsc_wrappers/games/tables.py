@@ -157,21 +157,22 @@ class Tables:
             The tables, to pass to `FiniteGame`.
         """
         check_flag("per_outcome", per_outcome)
-        actions, sights = tuple(map(int, action_counts)), tuple(map(int, observation_counts))
-        if not actions or len(actions) != len(sights) or min(actions + sights) < 1:
+        actions, observations = tuple(map(int, action_counts)), tuple(map(int, observation_counts))
+        if not actions or len(actions) != len(observations) or min(actions + observations) < 1:
             raise ValueError(
                 "each agent needs at least one action and one observation, got the counts "
-                f"{actions} and {sights}"
+                f"{actions} and {observations}"
             )
         first = np.asarray(start, float)
-        if not first.size or not first.ndim or first.shape[1:] not in ((), sights):
+        if not first.size or not first.ndim or first.shape[1:] not in ((), observations):
             raise ValueError(
-                f"start must be indexed [state] or [state, each agent's observation {sights}], "
+                f"start must be indexed [state] or [state, each agent's observation], with "
+                f"{observations} observations, "
                 f"got shape {first.shape}"
             )
         states, joint_actions = len(first), math.prod(actions)
         check_size("pairs of a state and a joint action", states * joint_actions)
-        limits = (states, joint_actions, states, math.prod(sights))
+        limits = (states, joint_actions, states, math.prod(observations))
         state, action, next_state, observation = (
             _indices(name, column, limit, np.shape(outcomes.probability))
             for name, column, limit in zip(Outcomes._fields, outcomes, limits)
@@ -182,13 +183,13 @@ class Tables:
             raise ValueError("the outcomes hold a probability that is negative or not a number")
         _check_totals("outcomes", totals.reshape(states, *actions))
 
-        chances = _distributions("start", first.ravel())
-        first_state, first_sight = np.divmod(np.flatnonzero(chances), first[0].size)
+        start_probability = _distributions("start", first.ravel())
+        first_state, first_observation = np.divmod(np.flatnonzero(start_probability), first[0].size)
         if first.ndim == 1:  # every agent gets one more observation, the blank
-            parts = np.unravel_index(observation, sights)
-            sights = tuple(count + 1 for count in sights)
-            observation = np.asarray(np.ravel_multi_index(parts, sights))
-            first_sight = np.full(len(first_state), math.prod(sights) - 1)
+            parts = np.unravel_index(observation, observations)
+            observations = tuple(count + 1 for count in observations)
+            observation = np.asarray(np.ravel_multi_index(parts, observations))
+            first_observation = np.full(len(first_state), math.prod(observations) - 1)
 
         order = np.lexsort((observation, next_state, row))
         order = order[probability[order] > 0]
@@ -210,11 +211,11 @@ class Tables:
             potential = _payoffs("potential", potential, shape).reshape(states, -1)
         return cls(
             actions,
-            sights,
+            observations,
             np.append(offsets, len(order) + len(first_state)),
             np.append(next_state[order], first_state),
-            np.append(observation[order], first_sight),
-            np.append(normalised, chances[chances > 0]),
+            np.append(observation[order], first_observation),
+            np.append(normalised, start_probability[start_probability > 0]),
             np.broadcast_to(
                 payoffs.reshape(states, joint_actions, -1), (states, joint_actions, len(actions))
             ),

@@ -14,7 +14,7 @@ from fsc_baselines.exact.gap import nash_gap
 from fsc_baselines.exact.late_sharing import late_sharing_bound
 from fsc_baselines.exact.npg import iterate
 from fsc_baselines.exact.problem import Problem
-from fsc_baselines.exact.response import Response
+from fsc_baselines.exact.response import BestResponseModel
 from fsc_baselines.exact.theorem import belief_distance
 from fsc_wrappers.games.catalog import load_game
 from support.finite_games import (
@@ -106,7 +106,7 @@ def test_under_full_observation_the_ends_meet(seed, horizon, clock):
 @pytest.mark.parametrize("seed", range(3))
 def test_merging_beliefs_and_stopping_early_only_raise_the_bound(seed):
     chain = Problem.of(random_game(seed, states=3), horizon=5).chain(fsc.Options(window=1))
-    response = Response(chain, random_tables(chain, seed, 0.2), 0, lambda: False)
+    response = BestResponseModel(chain, random_tables(chain, seed, 0.2), 0, lambda: False)
     fine = BeliefGraph(response)
     early, exact = fine.bound(lambda: True), fine.bound(lambda: False)
     coarse = BeliefGraph(response, grain=0.5, floor=0.05).bound(lambda: False)

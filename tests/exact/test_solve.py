@@ -1,3 +1,4 @@
+import doctest
 import itertools
 import json
 import math
@@ -12,11 +13,12 @@ import pytest
 import fsc_baselines
 import fsc_wrappers as fsc
 from fsc_baselines.cli import main
-from fsc_baselines.exact.arms import ControllerArm
-from fsc_baselines.exact.controllers import Controller
+from fsc_baselines.exact.candidates import ControllerCandidate
+from fsc_baselines.exact.controllers import ControllerTables
 from fsc_baselines.exact.problem import Problem
 from fsc_baselines.exact.refine import Refiner
 from fsc_baselines.exact.solution import tabulate
+from fsc_baselines.runs import solving
 from fsc_wrappers.games.catalog import load_game
 from support.finite_games import observed_game, published, random_game
 from support.published_values import OPTIMA, RECORD_TARGETS
@@ -142,7 +144,7 @@ def test_with_different_rewards_the_search_ends_at_an_equilibrium():
 def test_refining_reaches_the_optimum_under_full_observation(seed):
     problem = Problem(observed_game(seed, actions=(3, 1), common=True), None, 0.9)
     refiner = Refiner(problem.graph(fsc.Options(window=0)), 0.9)
-    idle = Controller(*np.zeros((2, 1, 1, 3), int), np.ones((1, 1, 3)))
+    idle = ControllerTables(*np.zeros((2, 1, 1, 3), int), np.ones((1, 1, 3)))
     _, value = refiner.refine([idle, idle], lambda: False)
     assert value == pytest.approx(fsc_baselines.upper_bound(problem.game, discount=0.9).upper_bound)
 
@@ -153,16 +155,18 @@ def test_controllers_keep_their_value_when_refined_grown_and_exported(agents, ho
     problem = Problem(random_game(agents, (2,) * agents, (2,) * agents, states=3), horizon, 0.7)
     options, rng = fsc.Options(window=0), np.random.default_rng(0)
     refiner = None if horizon else Refiner(problem.graph(options), 0.7)
-    arm, larger = (ControllerArm(problem, options, nodes, period, refiner) for nodes in (2, 3))
-    logits = [rng.standard_normal(shape) for shape in arm.chain.graph.shapes]
-    value = arm.chain.values([np.eye(x.shape[1])[x.argmax(axis=1)] for x in logits])[0]
+    candidate, larger = (
+        ControllerCandidate(problem, options, nodes, period, refiner) for nodes in (2, 3)
+    )
+    logits = [rng.standard_normal(shape) for shape in candidate.chain.graph.shapes]
+    value = candidate.chain.values([np.eye(x.shape[1])[x.argmax(axis=1)] for x in logits])[0]
     rounds = itertools.count()
-    arm.finish(logits, lambda: next(rounds) > 4)
-    assert larger.chain.values(larger.adopt(arm.annealed, rng))[0] == pytest.approx(value)
-    assert arm.score > value if refiner else arm.score == pytest.approx(value)
-    policy = arm.solution().policy(problem.game)
+    candidate.finish(logits, lambda: next(rounds) > 4)
+    assert larger.chain.values(larger.adopt(candidate.annealed, rng))[0] == pytest.approx(value)
+    assert candidate.score > value if refiner else candidate.score == pytest.approx(value)
+    policy = candidate.solution().policy(problem.game)
     chain = problem.chain(policy.team.options)
-    assert chain.values(tabulate(policy, chain)) == pytest.approx(arm.score)
+    assert chain.values(tabulate(policy, chain)) == pytest.approx(candidate.score)
 
 
 def test_automata_are_scored_and_polished():
@@ -275,6 +279,11 @@ def test_a_meaningless_value_is_refused_by_name(function, name, values):
     for value in values:
         with pytest.raises((ValueError, TypeError), match=f"{name} must"):
             getattr(fsc_baselines, function)("dectiger", **{name: value})
+
+
+def test_the_examples_in_the_docstrings():
+    failed, attempted = doctest.testmod(solving)
+    assert attempted and not failed
 
 
 def test_settings_may_be_numpy_scalars():

@@ -87,16 +87,16 @@ def test_a_small_pomdp_has_the_tables_that_it_spells_out():
     is_joint=st.booleans(),
 )
 def test_whatever_is_written_is_read_back(seed, sizes, states, is_joint):
-    rng, (actions, sights) = np.random.default_rng(seed), zip(*sizes)
-    moves, seen = math.prod(actions), math.prod(sights)
-    transitions = distributions(rng, (moves, states, states))
-    observations = distributions(rng, (moves, states, seen))
-    rewards = rng.integers(-2, 3, (moves, states, states, seen)) * 1.5
+    rng, (actions, counts) = np.random.default_rng(seed), zip(*sizes)
+    joint_actions, joint_observations = math.prod(actions), math.prod(counts)
+    transitions = distributions(rng, (joint_actions, states, states))
+    observations = distributions(rng, (joint_actions, states, joint_observations))
+    rewards = rng.integers(-2, 3, (joint_actions, states, states, joint_observations)) * 1.5
     start = distributions(rng, (states,))
-    writer = Writer(rng, actions, sights, states, is_joint or len(sizes) > 1)
+    writer = Writer(rng, actions, counts, states, is_joint or len(sizes) > 1)
     expected = fsc.FiniteGame.from_arrays(
         transitions.swapaxes(0, 1).reshape(states, *actions, states),
-        observations.reshape(*actions, states, *sights),
+        observations.reshape(*actions, states, *counts),
         np.einsum("ast,ato,asto->sa", transitions, observations, rewards).reshape(states, *actions),
         start,
     )

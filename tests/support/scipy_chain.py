@@ -17,16 +17,19 @@ class ScipyChain:
     def __init__(self, game, window, share, horizon, discount, clock=1):
         tables = self.tables = game.tables
         self.window, self.share, self.horizon, self.discount = window, share, horizon, discount
-        self.sights, self.moves = math.prod(tables.observation_counts), tables.joint_actions
-        self.base = self.sights * self.moves + 1  # digit 0 is an empty slot
+        self.joint_observations, self.moves = (
+            math.prod(tables.observation_counts),
+            tables.joint_actions,
+        )
+        self.base = self.joint_observations * self.moves + 1  # digit 0 is an empty slot
         self.span, self.clock, self.rows = self.base**window, clock, tables.start_row + 1
         self.outcomes = sparse.csr_array(
             (
                 tables.probability,
-                tables.next_state * self.sights + tables.observation,
+                tables.next_state * self.joint_observations + tables.observation,
                 tables.offsets,
             ),
-            (self.rows, tables.states * self.sights),
+            (self.rows, tables.states * self.joint_observations),
         )
         # A move is a history, just extended, with the row of the game's table that was played.
         moves = np.array([tables.start_row])
@@ -37,7 +40,7 @@ class ScipyChain:
                 histories * arrivals.shape[1] + arrivals.indices, return_inverse=True
             )
             self.history, rest = np.divmod(states, arrivals.shape[1])
-            self.state, self.sight = np.divmod(rest, self.sights)
+            self.state, self.observation = np.divmod(rest, self.joint_observations)
             reached = [np.unique(self._move(action)) for action in range(self.moves)]
             reached = np.unique(np.concatenate([moves, *reached]))
             if len(reached) == len(moves):
@@ -47,14 +50,14 @@ class ScipyChain:
         self.start = self.arrive[moves.searchsorted([tables.start_row])].toarray()[0]
         after = [moves.searchsorted(self._move(action)) for action in range(self.moves)]
         self.after = np.array(after, np.int32).T.copy()
-        paid = tables.rewards.reshape(tables.start_row, -1)
-        self.rewards = np.vstack([paid, 0 * paid[0]])[moves % self.rows]
+        expected = tables.rewards.reshape(tables.start_row, -1)
+        self.rewards = np.vstack([expected, 0 * expected[0]])[moves % self.rows]
         self.agents = range(len(tables.action_counts))
         self.information = [self._information(agent) for agent in self.agents]
 
     def _move(self, action):
         time, digits = np.divmod(self.history, self.span)
-        digits = (digits * self.base + 1 + self.sight * self.moves + action) % self.span
+        digits = (digits * self.base + 1 + self.observation * self.moves + action) % self.span
         history = (time + 1) % self.clock * self.span + digits
         return history * self.rows + self.state * self.moves + action
 
@@ -69,8 +72,8 @@ class ScipyChain:
         code = self.history // self.span
         for slot in range(self.window):
             code = code * self.base + known[self.history // self.base**slot % self.base]
-        own = np.unravel_index(self.sight, self.tables.observation_counts)[agent]
-        return np.unique(code * self.sights + own, return_inverse=True)[1]
+        own = np.unravel_index(self.observation, self.tables.observation_counts)[agent]
+        return np.unique(code * self.joint_observations + own, return_inverse=True)[1]
 
     def uniform(self):
         sizes = zip(self.information, self.tables.action_counts)

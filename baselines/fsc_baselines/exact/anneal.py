@@ -1,4 +1,4 @@
-"""Variants of the exact update that end at better policies than the plain one does."""
+"""Exact NPG with optimism and entropy that fade, and exact NPG with a line search."""
 
 from __future__ import annotations
 
@@ -7,15 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsc_baselines.exact.chain import Chain, Evaluation, Policy, Tracker
+from fsc_baselines.exact.chain import Chain, PolicyEvaluation, PolicyTables, WarmStart
 from fsc_baselines.exact.npg import softmax, step_logits
 
 _FLOOR = -25.0  # of a logit below its row's largest, so that every state keeps some visits
-_HOPEFUL_SHARE = 0.85  # of a run; the rest climbs the true values
+_OPTIMISTIC_SHARE = 0.85  # of a run; the rest uses the true advantages
 
 
 class Schedule(NamedTuple):
-    """One run. Steps are in units of the advantages' spread, optimism in those of the rewards'."""
+    """The settings of one annealing run.
+
+    `step` is divided by the advantages' root mean square, and `optimism` by the rewards' standard
+    deviation, so neither depends on the scale of the rewards.
+    """
 
     iterations: int
     step: float
@@ -25,18 +29,18 @@ class Schedule(NamedTuple):
 
 
 def anneal(
-    chain: Chain, logits: Sequence[np.ndarray], schedule: Schedule, is_over: Callable[[], bool]
+    chain: Chain, logits: Sequence[np.ndarray], schedule: Schedule, out_of_time: Callable[[], bool]
 ) -> None:
-    """Update `logits` in place, until the schedule ends or `is_over()`."""
-    tracker, unit = Tracker(), float(chain.graph.rewards[:-1].std()) or 1.0
+    """Update `logits` in place, until the schedule ends or `out_of_time()`."""
+    warm_start, unit = WarmStart(), float(chain.graph.rewards[:-1].std()) or 1.0
     for iteration in range(schedule.iterations):
-        if is_over():
+        if out_of_time():
             return
         progress = iteration / schedule.iterations
-        hope = progress / _HOPEFUL_SHARE
-        tracker.optimism = schedule.optimism / unit * schedule.fade**hope if hope < 1 else 0.0
+        phase = progress / _OPTIMISTIC_SHARE
+        warm_start.optimism = schedule.optimism / unit * schedule.fade**phase if phase < 1 else 0.0
         policy = [softmax(table) for table in logits]
-        evaluation = chain.evaluate(policy, tracker=tracker)
+        evaluation = chain.evaluate(policy, warm_start=warm_start)
         step = schedule.step / (_spread(policy, evaluation) + 1e-9 * unit)
         decay = schedule.entropy * (1 - progress)
         step_logits(logits, evaluation, step, decay=decay, floor=_FLOOR)
@@ -44,18 +48,18 @@ def anneal(
 
 def climb(
     chain: Chain,
-    policy: Policy,
+    policy: PolicyTables,
     agents: Sequence[int],
     iterations: int,
-    is_over: Callable[[], bool],
-) -> tuple[Policy, float]:
-    """Raise the mean value of `agents` by their own exact steps, keeping only those that gain.
+    out_of_time: Callable[[], bool],
+) -> tuple[PolicyTables, float]:
+    """Raise the mean value of `agents` by NPG steps, undoing any step that lowers it.
 
-    Returns the last policy kept, which has every action at some small chance, and that value.
+    Returns the last policy kept, in which no action has probability 0, and its value.
     """
     logits = {agent: np.log(np.maximum(policy[agent], np.exp(_FLOOR))) for agent in agents}
 
-    def score(trial: dict[int, np.ndarray]) -> tuple[Policy, Evaluation, float]:
+    def score(trial: dict[int, np.ndarray]) -> tuple[PolicyTables, PolicyEvaluation, float]:
         tables = [softmax(trial[i]) if i in trial else table for i, table in enumerate(policy)]
         evaluation = chain.evaluate(tables, agents)
         return tables, evaluation, float(evaluation.values[list(agents)].mean())
@@ -64,7 +68,7 @@ def climb(
     noise = 1e-11 * (abs(value) + float(np.abs(chain.graph.rewards).max())) + 1e-300
     step = 3 / (_spread(best, evaluation) + 1e-3 * _largest(evaluation) + noise)
     for _ in range(iterations):
-        if is_over() or _largest(evaluation) <= noise:
+        if out_of_time() or _largest(evaluation) <= noise:
             break
         trial = {agent: table.copy() for agent, table in logits.items()}
         step_logits(trial, evaluation, step, floor=_FLOOR)
@@ -77,7 +81,7 @@ def climb(
     return best, value
 
 
-def _spread(policy: Policy, evaluation: Evaluation) -> float:
+def _spread(policy: PolicyTables, evaluation: PolicyEvaluation) -> float:
     """The root mean square of the advantages of the actions taken."""
     total = 0.0
     for agent, advantages in evaluation.advantages.items():
@@ -86,5 +90,5 @@ def _spread(policy: Policy, evaluation: Evaluation) -> float:
     return float(np.sqrt(total))
 
 
-def _largest(evaluation: Evaluation) -> float:
+def _largest(evaluation: PolicyEvaluation) -> float:
     return max(float(advantages.max()) for advantages in evaluation.advantages.values())

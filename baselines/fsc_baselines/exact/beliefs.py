@@ -24,18 +24,18 @@ from fsc_baselines.exact.numbering import Numbering
 from fsc_wrappers.games.tables import entries_of
 
 _BATCH = 1_200_000  # action values of successors, listed at a time
-_MOST_NUMBERS = 20_000_000  # kept in the graph
-_COARSER = ((0.1, 1e-4), (0.01, 1e-6))  # (grain, floor): these see deeper in the same time
+_MAX_NUMBERS = 20_000_000  # kept in the graph
+_COARSER = ((0.1, 1e-4), (0.01, 1e-6))  # (grain, floor): coarser graphs get deeper in the same time
 _NEGLIGIBLE = 1e-10  # a discounted chance of reaching a belief
 
 
 class Successors(NamedTuple):
-    """What may follow some moves, in the order of the moves."""
+    """The outcomes of some state-action pairs. `pair` is the position of each, and is sorted."""
 
-    move: np.ndarray
-    signal: np.ndarray
+    pair: np.ndarray
+    observation: np.ndarray
     state: np.ndarray
-    chance: np.ndarray
+    probability: np.ndarray
 
 
 class Beliefs(NamedTuple):
@@ -51,7 +51,7 @@ class Beliefs(NamedTuple):
         return np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
 
     def sums(self, values: np.ndarray) -> np.ndarray:
-        """Add up, row by row, something given for each entry."""
+        """Sum, within each row, an array that has a value for each entry."""
         return np.asarray(np.add.reduceat(values, self.offsets[:-1]))
 
     def normalised(self) -> Beliefs:
@@ -68,61 +68,66 @@ class Beliefs(NamedTuple):
 def filter_beliefs(
     beliefs: Beliefs, actions: int, follow: Callable[[np.ndarray, np.ndarray], Successors]
 ) -> tuple[np.ndarray, np.ndarray, Beliefs]:
-    """Bayes' rule, unnormalised, for each belief, action and signal that can come.
+    """Bayes' rule, unnormalised, for each belief, action and possible observation.
 
-    Returns `belief * actions + action`, in order, then the signals and the beliefs.
+    Returns `belief * actions + action`, in order, then the observations and the new beliefs.
     """
-    moves = np.arange((len(beliefs.offsets) - 1) * actions)
-    move, entry = entries_of(moves // actions, beliefs.offsets, limit=None)
-    after = follow(beliefs.state[entry], move % actions)
-    weight = beliefs.weight[entry][after.move] * after.chance
-    can_come = weight > 0
+    pairs = np.arange((len(beliefs.offsets) - 1) * actions)
+    pair, entry = entries_of(pairs // actions, beliefs.offsets, limit=None)
+    after = follow(beliefs.state[entry], pair % actions)
+    weight = beliefs.weight[entry][after.pair] * after.probability
+    is_possible = weight > 0
     edges, cells = Numbering(2), Numbering(2)
-    edge = edges.add(move[after.move[can_come]], after.signal[can_come])
-    weight = np.bincount(cells.add(edge, after.state[can_come]), weight[can_come])
+    edge = edges.add(pair[after.pair[is_possible]], after.observation[is_possible])
+    weight = np.bincount(cells.add(edge, after.state[is_possible]), weight[is_possible])
     edge, state = cells.rows.T
     order = (edge * (state.max() + 1) + state).argsort()
     offsets = np.append(0, np.bincount(edge).cumsum())
     return edges.rows[:, 0], edges.rows[:, 1], Beliefs(offsets, state[order], weight[order])
 
 
-class Model(ABC):
-    """A problem with a hidden state. Action 0 in state `start` begins the episode."""
+class BeliefModel(ABC):
+    """A POMDP, as the belief graph reads it. Action 0 in state `start` begins the episode."""
 
     actions: int
     start: int
-    branching: float  # about how many successors a move has
+    branching: float  # about how many successors a state-action pair has
     rewards: np.ndarray  # (states, actions)
     horizon: int | None
     discount: float
 
     @abstractmethod
     def follow(self, states: np.ndarray, actions: np.ndarray) -> Successors:
-        """What each move may lead to."""
+        """The outcomes of each pair of a state and an action."""
 
     @abstractmethod
     def revealed(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """Upper bounds on the value of each action, for one who knows the state at that step."""
+        """Upper bounds on Q, of shape (len(states), actions), if the state is fully observed."""
 
     def choose(
-        self, offsets: np.ndarray, signals: np.ndarray, values: np.ndarray, is_stale: np.ndarray
+        self,
+        offsets: np.ndarray,
+        observations: np.ndarray,
+        values: np.ndarray,
+        is_stale: np.ndarray,
     ) -> np.ndarray:
-        """The best action for each signal, given `values[signal's edge, action]`.
+        """The best action after each observation, given `values[edge, action]`.
 
-        `offsets` groups the edges by move. Those of a move that is not stale may be left out.
+        An edge is a belief, an action and the observation that followed. `offsets` groups the
+        edges by belief and action. A group is stale if its values changed; others may be skipped.
         """
         return np.asarray(values.argmax(axis=1))
 
 
 @dataclass
-class _Batch:
-    """Beliefs that were expanded together. A move is one of them with an action."""
+class _Expansion:
+    """Beliefs that were expanded together. A pair is one of them with an action."""
 
     nodes: np.ndarray
-    rewards: np.ndarray  # (moves,)
+    rewards: np.ndarray  # (pairs,)
     discount: float
-    move: np.ndarray  # this and the rest: by edge
-    signal: np.ndarray
+    pair: np.ndarray  # this and the rest: by edge
+    observation: np.ndarray
     child: np.ndarray
     share: np.ndarray  # the weight that lies along the child's belief
     revealed: np.ndarray  # (edges, actions)
@@ -133,7 +138,7 @@ class _Batch:
 class BeliefGraph:
     """Beliefs merge if they agree to a factor of about 1 + `grain`, above a weight of `floor`."""
 
-    def __init__(self, model: Model, *, grain: float = 1e-9, floor: float = 1e-12) -> None:
+    def __init__(self, model: BeliefModel, *, grain: float = 1e-9, floor: float = 1e-12) -> None:
         self._model = model
         self._grain = grain
         self._floor = floor
@@ -143,23 +148,25 @@ class BeliefGraph:
         self._steps = np.array([-1])
         self._is_open = np.array([False])
         self._revealed = np.zeros((1, model.actions))
-        self._gains = np.zeros((1, model.actions))  # how far expanding has lowered those values
-        self._batches: list[_Batch] = []
+        self._reductions = np.zeros(
+            (1, model.actions)
+        )  # how far expanding has lowered those values
+        self._batches: list[_Expansion] = []
         self._numbers = 0
         self._expand(np.array([0]))
         self.is_exact = False
 
-    def bound(self, is_over: Callable[[], bool], enough: float = -np.inf) -> float:
-        """Expand until `is_over()`, or the bound is exact or down to `enough`."""
-        while (bound := self._settle(is_over)) > enough:
+    def bound(self, out_of_time: Callable[[], bool], enough: float = -np.inf) -> float:
+        """Expand until `out_of_time()`, or the bound is exact or down to `enough`."""
+        while (bound := self._value_iteration(out_of_time)) > enough:
             reach = self._reach() * self._is_open
             order = reach.argsort()[::-1][: np.count_nonzero(reach > _NEGLIGIBLE)]
             self.is_exact = not len(order)
-            if self.is_exact or is_over() or self._numbers > _MOST_NUMBERS:
+            if self.is_exact or out_of_time() or self._numbers > _MAX_NUMBERS:
                 break
             model = self._model
             sizes = np.diff(self._beliefs.offsets)[order] * model.actions**2 * model.branching
-            if sizes[0] > _MOST_NUMBERS:
+            if sizes[0] > _MAX_NUMBERS:
                 break
             self._expand(order[: 1 + sizes[1:].cumsum().searchsorted(_BATCH)])
         return bound
@@ -167,27 +174,29 @@ class BeliefGraph:
     def _expand(self, nodes: np.ndarray) -> None:
         model, beliefs = self._model, self._beliefs.pick(nodes)
         actions, discount = (model.actions, model.discount) if nodes[0] else (1, 1.0)
-        move, signal, children = filter_beliefs(beliefs, actions, model.follow)
+        pair, observation, children = filter_beliefs(beliefs, actions, model.follow)
         if not nodes[0]:
-            check_fits("first action values", len(children.state) * model.actions, _MOST_NUMBERS)
-        steps = (self._steps[nodes] + 1)[move // actions] * (model.horizon is not None)
+            check_fits("first action values", len(children.state) * model.actions, _MAX_NUMBERS)
+        steps = (self._steps[nodes] + 1)[pair // actions] * (model.horizon is not None)
         revealed = self._reveal(children, steps)
         child, share = self._merge(children, steps)
-        paid = model.rewards[beliefs.state, :actions]
-        rewards = beliefs.sums(paid * beliefs.weight[:, None]).ravel()
-        values, chosen = np.full_like(revealed, np.nan), np.zeros(len(move), np.int64)
+        state_rewards = model.rewards[beliefs.state, :actions]
+        rewards = beliefs.sums(state_rewards * beliefs.weight[:, None]).ravel()
+        values, chosen = np.full_like(revealed, np.nan), np.zeros(len(pair), np.int64)
         self._batches.append(
-            _Batch(nodes, rewards, discount, move, signal, child, share, revealed, values, chosen)
+            _Expansion(
+                nodes, rewards, discount, pair, observation, child, share, revealed, values, chosen
+            )
         )
         self._is_open[nodes] = False
-        self._numbers += 2 * revealed.size + 5 * len(move)
+        self._numbers += 2 * revealed.size + 5 * len(pair)
 
     def _reveal(self, beliefs: Beliefs, steps: np.ndarray) -> np.ndarray:
         values = self._model.revealed(beliefs.state, steps[beliefs.row])
         return beliefs.sums(values * beliefs.weight[:, None])
 
     def _merge(self, beliefs: Beliefs, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each belief's node, new if need be, and how much of its weight lies along that one."""
+        """Find or add each belief's node. Also returns the weight l that lies along the node's."""
         row = beliefs.row
         ratio = beliefs.weight / np.maximum.reduceat(beliefs.weight, beliefs.offsets[:-1])[row]
         kept = ratio >= self._floor
@@ -211,44 +220,44 @@ class BeliefGraph:
         self._steps = np.append(self._steps, steps)
         self._is_open = np.append(self._is_open, steps + 1 != (self._model.horizon or 0))
         self._revealed = np.vstack([self._revealed, revealed])
-        self._gains = np.vstack([self._gains, np.zeros_like(revealed)])
+        self._reductions = np.vstack([self._reductions, np.zeros_like(revealed)])
         self._numbers += 2 * (len(new.state) + revealed.size)
 
-    def _settle(self, is_over: Callable[[], bool]) -> float:
-        """Back the values up, latest beliefs first. They only fall, and are bounds all along."""
+    def _value_iteration(self, out_of_time: Callable[[], bool]) -> float:
+        """Back up the values, latest beliefs first. They only fall, and stay upper bounds."""
         tolerance = 1e-12 * float(np.abs(self._revealed).max())
         while True:
             fall = 0.0
             for batch in self._batches[:0:-1]:
-                gains = self._revealed[batch.nodes] - self._back_up(batch)
-                gains = np.maximum(gains, self._gains[batch.nodes])
-                fall = max(fall, float((gains - self._gains[batch.nodes]).max()))
-                self._gains[batch.nodes] = gains
-            if fall <= tolerance or is_over():
+                reductions = self._revealed[batch.nodes] - self._back_up(batch)
+                reductions = np.maximum(reductions, self._reductions[batch.nodes])
+                fall = max(fall, float((reductions - self._reductions[batch.nodes]).max()))
+                self._reductions[batch.nodes] = reductions
+            if fall <= tolerance or out_of_time():
                 return float(self._back_up(self._batches[0])[0, 0])
 
-    def _back_up(self, batch: _Batch) -> np.ndarray:
-        values = batch.revealed - batch.share[:, None] * self._gains[batch.child]
-        moves = len(batch.rewards)
-        is_stale = np.bincount(batch.move, (values != batch.values).any(axis=1), moves) > 0
+    def _back_up(self, batch: _Expansion) -> np.ndarray:
+        values = batch.revealed - batch.share[:, None] * self._reductions[batch.child]
+        pairs = len(batch.rewards)
+        is_stale = np.bincount(batch.pair, (values != batch.values).any(axis=1), pairs) > 0
         if is_stale.any():
-            offsets = batch.move.searchsorted(np.arange(moves + 1))
-            chosen = self._model.choose(offsets, batch.signal, values, is_stale)
+            offsets = batch.pair.searchsorted(np.arange(pairs + 1))
+            chosen = self._model.choose(offsets, batch.observation, values, is_stale)
             batch.values, batch.chosen = (
                 values,
-                np.where(is_stale[batch.move], chosen, batch.chosen),
+                np.where(is_stale[batch.pair], chosen, batch.chosen),
             )
-        ahead = np.bincount(batch.move, values[np.arange(len(values)), batch.chosen], moves)
+        ahead = np.bincount(batch.pair, values[np.arange(len(values)), batch.chosen], pairs)
         return np.asarray(batch.rewards + batch.discount * ahead).reshape(len(batch.nodes), -1)
 
     def _reach(self) -> np.ndarray:
-        """The discounted chance of coming to each belief under the optimistic plan."""
-        actions, size = self._model.actions, self._gains.size
+        """The discounted probability of reaching each belief under the optimistic plan."""
+        actions, size = self._model.actions, self._reductions.size
         parts = [
             (
                 batch.share * batch.discount,
                 batch.child * actions + batch.chosen,
-                batch.nodes[batch.move // actions] * actions + batch.move % actions,
+                batch.nodes[batch.pair // actions] * actions + batch.pair % actions,
             )
             for batch in self._batches
         ]
@@ -257,9 +266,9 @@ class BeliefGraph:
         flow, total = np.eye(1, size)[0], np.zeros(size)
         while flow.sum() > _NEGLIGIBLE:
             flow = flows @ flow
-            is_news = (flow > 0) & (total == 0)
+            is_new = (flow > 0) & (total == 0)
             total += flow
-            if not is_news.any():
+            if not is_new.any():
                 break
         return np.asarray(total.reshape(-1, actions).sum(axis=1))
 
@@ -271,7 +280,7 @@ def _mix(numbers: np.ndarray) -> np.ndarray:
 
 
 def tightest_bound(
-    model: Model, deadline: Callable[[float], bool], enough: float = -np.inf
+    model: BeliefModel, deadline: Callable[[float], bool], enough: float = -np.inf
 ) -> tuple[float, bool]:
     """The lowest bound of a fine graph and of coarser ones, and whether it is exact.
 

@@ -1,4 +1,4 @@
-"""A share of CPU time."""
+"""Deadlines in CPU time."""
 
 from __future__ import annotations
 

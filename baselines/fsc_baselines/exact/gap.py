@@ -16,9 +16,9 @@ import numpy as np
 from fsc_baselines.exact.anneal import climb
 from fsc_baselines.exact.beliefs import BeliefGraph, tightest_bound
 from fsc_baselines.exact.budget import deadline
-from fsc_baselines.exact.chain import Chain, Policy
+from fsc_baselines.exact.chain import Chain, PolicyTables
 from fsc_baselines.exact.npg import greedy
-from fsc_baselines.exact.response import Response
+from fsc_baselines.exact.response import BestResponseModel
 
 _RESTARTS = 6
 _STEPS = 40
@@ -32,7 +32,7 @@ class Gap(NamedTuple):
 
 
 def nash_gap(
-    chain: Chain, policy: Policy, *, cpu_seconds: float = 5.0, ceiling: float = math.inf
+    chain: Chain, policy: PolicyTables, *, cpu_seconds: float = 5.0, ceiling: float = math.inf
 ) -> Gap:
     """Narrow the bracket until it closes, nothing more helps, or the time is spent.
 
@@ -53,35 +53,39 @@ def nash_gap(
 
 def _best_response(
     chain: Chain,
-    policy: Policy,
+    policy: PolicyTables,
     agent: int,
     least: float,
     ceiling: float,
     slack: float,
     seconds: float,
 ) -> tuple[float, float]:
-    """The best value found for a deviation, or `least`; and a bound on that of any."""
-    end, is_over = time.process_time() + seconds, deadline(seconds)
-    found = max(least, _deviate(chain, policy, agent, policy[agent], lambda: is_over(0.4)))
-    response = Response(chain, policy, agent, lambda: is_over(0.6))
+    """The best deviation's value that was found, at least `least`, and an upper bound on any."""
+    end, out_of_time = time.process_time() + seconds, deadline(seconds)
+    found = max(least, _deviate(chain, policy, agent, policy[agent], lambda: out_of_time(0.4)))
+    response = BestResponseModel(chain, policy, agent, lambda: out_of_time(0.6))
     bound = min(ceiling, BeliefGraph(response).bound(lambda: True))
     rng, (states, actions) = np.random.default_rng(agent), policy[agent].shape
     for _ in range(_RESTARTS):
-        if bound <= found + slack or is_over(0.4):
+        if bound <= found + slack or out_of_time(0.4):
             break
         table = rng.dirichlet(np.ones(actions), states)
-        found = max(found, _deviate(chain, policy, agent, table, lambda: is_over(0.4)))
-    if bound > found + slack and not is_over():
+        found = max(found, _deviate(chain, policy, agent, table, lambda: out_of_time(0.4)))
+    if bound > found + slack and not out_of_time():
         rest = deadline(end - time.process_time())
         bound = min(bound, tightest_bound(response, rest, found + slack)[0])
     return found, bound
 
 
 def _deviate(
-    chain: Chain, policy: Policy, agent: int, table: np.ndarray, is_over: Callable[[], bool]
+    chain: Chain,
+    policy: PolicyTables,
+    agent: int,
+    table: np.ndarray,
+    out_of_time: Callable[[], bool],
 ) -> float:
-    """The best value that an agent reaches by climbing from `table`, the others staying put."""
+    """The best value that an agent reaches by NPG from `table`, with the others' tables fixed."""
     tables = [table if other == agent else own for other, own in enumerate(policy)]
-    climbed, value = climb(chain, tables, [agent], _STEPS, is_over)
+    climbed, value = climb(chain, tables, [agent], _STEPS, out_of_time)
     tables[agent] = greedy(climbed[agent])
     return max(value, float(chain.values(tables)[agent]))

@@ -1,8 +1,10 @@
 """The compiled loops of one step of a chain, forwards and backwards.
 
-Nodes come in blocks. Each node has, for each agent, a stretch of the flat policy table that starts
-at `places[node, agent]` and is `widths[agent]` long. A block has one cell for each combination
-of positions in those stretches, and all its nodes share what follows from a cell.
+A node is a state of the Markov chain, and its mass is its probability.
+Nodes come in blocks. Each node has, for each agent, a slice of the flat policy table that starts
+at `policy_offsets[node, agent]` and is `widths[agent]` long. A block has one cell for each
+combination of positions in those slices, such as a joint action. All the nodes of a block have the
+same transitions out of a cell.
 
 Indices are cast to unsigned because Numba's wrap-around for negative ones stops vectorising.
 """
@@ -22,7 +24,7 @@ _LINKS = "i8[::1], i4[::1], f8[::1], i8, i8"
 @compiled(inline="always")
 def _outer(
     policy: np.ndarray,
-    places: np.ndarray,
+    policy_offsets: np.ndarray,
     widths: np.ndarray,
     node: int,
     agents: int,
@@ -30,15 +32,15 @@ def _outer(
     out: np.ndarray,
     at: int,
 ) -> None:
-    """Write `scale` times the outer product of the first agents' stretches to `out[at:]`."""
+    """Write `scale` times the outer product of the first agents' slices to `out[at:]`."""
     out[uintp(at)] = scale
     size = 1
     for agent in range(agents):
-        width, place = widths[agent], places[node, agent]
+        width, offset = widths[agent], policy_offsets[node, agent]
         for old in range(size - 1, -1, -1):
             factor = out[uintp(at + old)]
             for k in range(width):
-                out[uintp(at + old * width + k)] = factor * policy[uintp(place + k)]
+                out[uintp(at + old * width + k)] = factor * policy[uintp(offset + k)]
         size *= width
 
 
@@ -53,7 +55,7 @@ def _most_nodes(starts: np.ndarray, first: int, last: int) -> int:
 @compiled(f"void({_BLOCKS}, f8[::1], f8[::1])", fastmath=True)
 def act(
     policy: np.ndarray,
-    places: np.ndarray,
+    policy_offsets: np.ndarray,
     widths: np.ndarray,
     starts: np.ndarray,
     first: int,
@@ -61,7 +63,7 @@ def act(
     mass: np.ndarray,
     cells: np.ndarray,
 ) -> None:
-    """Share out the nodes' mass over the cells of blocks `first` to `last`."""
+    """Distribute the nodes' mass over the cells of blocks `first` to `last`."""
     final = len(widths) - 1
     high, wide, most = np.prod(widths[:final]), widths[final], _most_nodes(starts, first, last)
     left, right = np.empty(most * high), np.empty(most * wide)
@@ -69,10 +71,10 @@ def act(
         count = 0
         for node in range(starts[block], starts[block + 1]):
             if mass[node] != 0:
-                _outer(policy, places, widths, node, final, mass[node], left, count * high)
-                place = places[node, final]
+                _outer(policy, policy_offsets, widths, node, final, mass[node], left, count * high)
+                offset = policy_offsets[node, final]
                 for k in range(wide):
-                    right[uintp(count * wide + k)] = policy[uintp(place + k)]
+                    right[uintp(count * wide + k)] = policy[uintp(offset + k)]
                 count += 1
         at = block * high * wide
         if count * high * wide >= _BLAS:
@@ -94,7 +96,7 @@ def act(
 @compiled(f"void({_BLOCKS}, f8[::1], f8[::1], f8[::1], f8[::1], b1)", fastmath=True)
 def back_up(
     policy: np.ndarray,
-    places: np.ndarray,
+    policy_offsets: np.ndarray,
     widths: np.ndarray,
     starts: np.ndarray,
     first: int,
@@ -116,10 +118,10 @@ def back_up(
     for block in range(first, last):
         start, count, at = starts[block], starts[block + 1] - starts[block], block * high * wide
         for row in range(count):
-            _outer(policy, places, widths, start + row, final, 1.0, left, row * high)
-            place = places[start + row, final]
+            _outer(policy, policy_offsets, widths, start + row, final, 1.0, left, row * high)
+            offset = policy_offsets[start + row, final]
             for k in range(wide):
-                right[uintp(row * wide + k)] = policy[uintp(place + k)]
+                right[uintp(row * wide + k)] = policy[uintp(offset + k)]
         if count * high * wide >= _BLAS:
             matrix = cells[at : at + high * wide].reshape(high, wide)
             lefts = left[: count * high].reshape(count, high)
@@ -146,25 +148,25 @@ def back_up(
             weight = mass[node] / total if of_log else mass[node]
             if not len(gradient) or weight == 0:
                 continue
-            place = places[node, final]
+            offset = policy_offsets[node, final]
             for k in range(wide):
-                gradient[uintp(place + k)] += weight * by_right[uintp(row * wide + k)]
+                gradient[uintp(offset + k)] += weight * by_right[uintp(row * wide + k)]
             size = high
             for agent in range(final - 1, -1, -1):  # average out one agent at a time
-                width, place = widths[agent], places[node, agent]
+                width, offset = widths[agent], policy_offsets[node, agent]
                 size //= width
-                _outer(policy, places, widths, node, agent, weight, before, 0)
+                _outer(policy, policy_offsets, widths, node, agent, weight, before, 0)
                 for j in range(size):
                     factor, total = before[j], 0.0
                     for k in range(width):
                         value = by_left[uintp(row * high + j * width + k)]
-                        gradient[uintp(place + k)] += factor * value
-                        total += value * policy[uintp(place + k)]
+                        gradient[uintp(offset + k)] += factor * value
+                        total += value * policy[uintp(offset + k)]
                     by_left[uintp(row * high + j)] = total
 
 
 @compiled(f"void({_LINKS}, f8[::1], f8, f8[::1])", fastmath=True)
-def push(
+def propagate(
     offsets: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
@@ -183,7 +185,7 @@ def push(
 
 
 @compiled(f"void({_LINKS}, f8[::1], f8, f8[::1], f8[::1])")
-def pull(
+def expect(
     offsets: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
@@ -206,20 +208,22 @@ def pull(
 
 @compiled("void(i4[:, ::1], i8[::1], i8[::1], f8[:, ::1], f8[::1], f8[::1])")
 def visit(
-    places: np.ndarray,
+    policy_offsets: np.ndarray,
     widths: np.ndarray,
     starts: np.ndarray,
-    seen: np.ndarray,
+    observation_probability: np.ndarray,
     mass: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add each node's mass to its stretches of `out`, times the chance `seen[block]` of each."""
+    """Add each node's mass to its slices of `out`, times each observation's probability."""
     for block in range(len(starts) - 1):
         for node in range(starts[block], starts[block + 1]):
             at, weight = 0, mass[node]
             if weight != 0:
                 for agent in range(len(widths)):
-                    place = places[node, agent]
+                    offset = policy_offsets[node, agent]
                     for k in range(widths[agent]):
-                        out[uintp(place + k)] += weight * seen[block, uintp(at + k)]
+                        out[uintp(offset + k)] += (
+                            weight * observation_probability[block, uintp(at + k)]
+                        )
                     at += widths[agent]

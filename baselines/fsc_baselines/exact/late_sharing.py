@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fsc_baselines.compiled import compiled
-from fsc_baselines.exact.beliefs import Model, Successors, tightest_bound
+from fsc_baselines.exact.beliefs import BeliefModel, Successors, tightest_bound
 from fsc_baselines.exact.budget import deadline
 from fsc_baselines.exact.graph import check_fits
 from fsc_baselines.exact.memories import team_rewards
@@ -22,7 +22,7 @@ from fsc_baselines.exact.problem import Problem
 from fsc_wrappers.games.tables import MAX_ENTRIES, entries_of
 from fsc_wrappers.memory.options import Options
 
-_MOST_WORK = 1e6  # decision rules times joint observations, in one Bayesian game
+_MAX_WORK = 1e6  # decision rules times joint observations, in one Bayesian game
 
 
 class UpperBound(NamedTuple):
@@ -48,16 +48,16 @@ def late_sharing_bound(
     return UpperBound(value, is_exact and not model.is_relaxed)
 
 
-class _LateSharing(Model):
+class _LateSharing(BeliefModel):
     def __init__(self, problem: Problem, options: Options, agent: int | None) -> None:
         self._tables = tables = problem.game.tables
         self.horizon, self.discount = problem.horizon, problem.discount
         self.actions, self.start = tables.joint_actions, tables.states
         self.branching = float(np.diff(tables.offsets).mean())
         self.is_relaxed = False
-        paid = problem.rewards(options)
-        aim = paid.mean(axis=-1) if agent is None else paid[..., agent]
-        self.rewards = np.vstack([aim, np.zeros(self.actions)])
+        rewards = problem.rewards(options)
+        objective = rewards.mean(axis=-1) if agent is None else rewards[..., agent]
+        self.rewards = np.vstack([objective, np.zeros(self.actions)])
         self._rows = tables.outcome_rows()
         self._observed = self._fully_observed()
 
@@ -66,14 +66,14 @@ class _LateSharing(Model):
         )
         if options.remember_rewards:  # an agent's last reward is then one more private observation
             if tables.outcome_rewards is None:
-                by_row = paid.reshape(tables.start_row, -1)
+                by_row = rewards.reshape(tables.start_row, -1)
                 observed = np.vstack([by_row, by_row[0]])[self._rows]
             else:
                 observed = team_rewards(problem.game, options)(tables.outcome_rewards)
             types += np.unique(observed).searchsorted(observed) * tables.observation_counts
-        signals = Numbering(types.shape[1])
-        self._signal = signals.add(types)
-        self._types = signals.rows
+        observations = Numbering(types.shape[1])
+        self._observation = observations.add(types)
+        self._types = observations.rows
 
     def _fully_observed(self) -> np.ndarray:
         """Q for a team that sees the state: one table for each step, or one if there is no end."""
@@ -98,20 +98,24 @@ class _LateSharing(Model):
     def follow(self, states: np.ndarray, actions: np.ndarray) -> Successors:
         tables = self._tables
         rows = states * self.actions + actions
-        move, entry = entries_of(rows, tables.offsets, limit=None)
+        pair, entry = entries_of(rows, tables.offsets, limit=None)
         return Successors(
-            move, self._signal[entry], tables.next_state[entry], tables.probability[entry]
+            pair, self._observation[entry], tables.next_state[entry], tables.probability[entry]
         )
 
     def revealed(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
         return np.asarray(self._observed[steps, states])
 
     def choose(
-        self, offsets: np.ndarray, signals: np.ndarray, values: np.ndarray, is_stale: np.ndarray
+        self,
+        offsets: np.ndarray,
+        observations: np.ndarray,
+        values: np.ndarray,
+        is_stale: np.ndarray,
     ) -> np.ndarray:
         chosen, counts = values.argmax(axis=1), np.array(self._tables.action_counts)
         if len(counts) > 1:
-            types = self._types[signals]
+            types = self._types[observations]
             self.is_relaxed |= _best_rules(offsets, types, values, is_stale, counts, chosen)
         return np.asarray(chosen)
 
@@ -135,7 +139,7 @@ def _best_rules(
 ) -> bool:
     """Fill `chosen` with each Bayesian game's best joint actions; the last agent just responds.
 
-    A game with too many rules keeps the choices that it came with, as if the agents could see each
+    A game with too many rules keeps its entries of `chosen`, as if the agents could see each
     other's observations. Returns whether there was one.
     """
     last, is_relaxed = len(counts) - 1, False
@@ -148,7 +152,7 @@ def _best_rules(
             slots[agent] += len(limits)
             limits.extend([counts[agent]] * distinct)
             work += distinct * math.log(counts[agent])
-        if work > math.log(_MOST_WORK):
+        if work > math.log(_MAX_WORK):
             is_relaxed = True
             continue
         own = _renumber(slots[last], types[first : first + edges, last])

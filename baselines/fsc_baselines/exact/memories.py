@@ -15,11 +15,11 @@ from fsc_wrappers.memory.registers import Window
 from fsc_wrappers.memory.team import Team, TeamState
 
 
-class JointMemory(Protocol):
-    """What the solver needs of a memory. Current observations are no part of its rows."""
+class PackedMemory(Protocol):
+    """All agents' memories, with each joint state as a row. Current observations are not in it."""
 
     choice_counts: tuple[int, ...]  # of each agent; its actions, unless it also picks its memory
-    moves: np.ndarray  # the game's joint action for each joint choice
+    joint_actions: np.ndarray  # the game's joint action for each joint choice
     initial: np.ndarray  # (width,)
     carried: np.ndarray  # the columns on which the next row may depend
     views: Sequence[np.ndarray]  # the columns that each agent sees
@@ -30,16 +30,18 @@ class JointMemory(Protocol):
         """The rows after one step, given joint observations and choices."""
 
 
-class TeamMemory:
+class WrapperMemory:
     """Runs the `Team` that the wrappers run, so the solver defines no memory of its own."""
 
     def __init__(self, game: FiniteGame, options: Options) -> None:
         self.team = team = Team(game.observation_spaces, game.action_spaces, options, apart=True)
         self.choice_counts = game.tables.action_counts
-        self.moves = np.arange(game.tables.joint_actions)
+        self.joint_actions = np.arange(game.tables.joint_actions)
         self._observation_counts = game.tables.observation_counts
-        self._sights = [group.senses.observation.every_value()[0][:, None] for group in team.groups]
-        self._first = first = team.initial([(sights[:1],) for sights in self._sights])
+        self._observation_values = [
+            group.senses.observation.every_value()[0][:, None] for group in team.groups
+        ]
+        self._first = first = team.initial([(values[:1],) for values in self._observation_values])
         self.initial = pack(list(_planes(first)), 1)[0]
 
         views, carried, start = [], [], 0
@@ -60,32 +62,34 @@ class TeamMemory:
         self, rows: np.ndarray, observations: np.ndarray, choices: np.ndarray, rewards: np.ndarray
     ) -> np.ndarray:
         planes = _unpack(rows, list(_planes(self._first)))
-        seen = np.unravel_index(observations, self._observation_counts)
-        sights = [(every[index],) for every, index in zip(self._sights, seen)]
-        groups = [self._state(agent, sight, planes) for agent, sight in enumerate(sights)]
+        indices = np.unravel_index(observations, self._observation_counts)
+        values = [(every[index],) for every, index in zip(self._observation_values, indices)]
+        groups = [
+            self._state(agent, observation, planes) for agent, observation in enumerate(values)
+        ]
         actions = [(u[:, None, None],) for u in np.unravel_index(choices, self.choice_counts)]
         # The next observations are only stored, so any will do.
-        state = self.team.update(TeamState(groups, tuple(planes)), actions, sights, rewards)
+        state = self.team.update(TeamState(groups, tuple(planes)), actions, values, rewards)
         return pack(list(_planes(state)), len(rows))
 
     def information_states(self, agent: int, views: np.ndarray) -> Planes:
         """Each view with each observation, observation fastest, as planes of (states, width)."""
-        first, sights = self._first.groups[agent], self._sights[agent]
+        first, values = self._first.groups[agent], self._observation_values[agent]
         like = [*first.local, *first.shared, *first.clock]
-        planes = _unpack(views.repeat(len(sights), axis=0), like)
-        state = self._state(agent, (np.tile(sights, (len(views), 1, 1)),), planes)
+        planes = _unpack(views.repeat(len(values), axis=0), like)
+        state = self._state(agent, (np.tile(values, (len(views), 1, 1)),), planes)
         return tuple(plane[:, 0] for plane in self.team.groups[agent].planes(state))
 
-    def _state(self, agent: int, sight: Planes, planes: Iterator[np.ndarray]) -> GroupState:
+    def _state(self, agent: int, observation: Planes, planes: Iterator[np.ndarray]) -> GroupState:
         first = self._first.groups[agent]
         local, shared, clock = (tuple(next(planes) for _ in part) for part in first[1:4])
-        identity = tuple(plane.repeat(len(sight[0]), axis=0) for plane in first.identity)
-        return GroupState(sight, local, shared, clock, identity)
+        identity = tuple(plane.repeat(len(observation[0]), axis=0) for plane in first.identity)
+        return GroupState(observation, local, shared, clock, identity)
 
 
 def team_rewards(game: FiniteGame, options: Options) -> Callable[[np.ndarray], np.ndarray]:
     """The function that applies the `reward` option to rewards of shape (..., agents)."""
-    return TeamMemory(game, Options(window=0, reward=options.reward)).team.pay
+    return WrapperMemory(game, Options(window=0, reward=options.reward)).team.pay
 
 
 def pack(planes: Sequence[np.ndarray], rows: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fsc_baselines.exact.chain import Chain, Evaluation, Policy
+from fsc_baselines.exact.chain import Chain, PolicyEvaluation, PolicyTables
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -27,7 +27,7 @@ def greedy(table: np.ndarray) -> np.ndarray:
 
 def step_logits(
     logits: Sequence[np.ndarray] | Mapping[int, np.ndarray],
-    evaluation: Evaluation,
+    evaluation: PolicyEvaluation,
     step_size: float,
     *,
     decay: float = 0.0,
@@ -52,7 +52,7 @@ def step_logits(
             np.maximum(table, floor, out=table)
 
 
-def iterate(chain: Chain, step_size: float) -> Iterator[tuple[Policy, Evaluation]]:
+def iterate(chain: Chain, step_size: float) -> Iterator[tuple[PolicyTables, PolicyEvaluation]]:
     """Yield each policy of Algorithm 1 with its evaluation, from the uniform one on."""
     logits = [np.zeros(shape) for shape in chain.graph.shapes]
     while True:

@@ -9,9 +9,9 @@ import numpy as np
 
 from fsc_baselines.exact.branches import branches_of
 from fsc_baselines.exact.chain import Chain
+from fsc_baselines.exact.factorisation import should_defer
 from fsc_baselines.exact.graph import Graph, explore
-from fsc_baselines.exact.layouts import choose_layout
-from fsc_baselines.exact.memories import JointMemory, TeamMemory, team_rewards
+from fsc_baselines.exact.memories import PackedMemory, WrapperMemory, team_rewards
 from fsc_wrappers.games.finite import FiniteGame, check_discount
 from fsc_wrappers.games.tables import TooLarge
 from fsc_wrappers.memory.checks import check_count
@@ -24,7 +24,7 @@ _ADVICE_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Problem:
-    """A horizon of None is an endless game, which needs a discount below 1."""
+    """A game and its criterion. With a horizon of None, the discount must be below 1."""
 
     game: FiniteGame
     horizon: int | None
@@ -63,13 +63,13 @@ class Problem:
         """Expected rewards under the `reward` option, of shape (states, joint actions, agents)."""
         return team_rewards(self.game, options)(self.game.tables.rewards)
 
-    def graph(self, options: Options, memory: JointMemory | None = None) -> Graph:
+    def graph(self, options: Options, memory: PackedMemory | None = None) -> Graph:
         """The graph of the game with the memory of `options`, or with `memory` in its place."""
         tables = self.game.tables
         # Expected rewards give the same values on a smaller graph, unless a memory reads them.
         by_reward = options.remember_rewards and memory is None
         branches = branches_of(tables, team_rewards(self.game, options), by_reward=by_reward)
-        return explore(tables, memory or TeamMemory(self.game, options), branches, self.horizon)
+        return explore(tables, memory or WrapperMemory(self.game, options), branches, self.horizon)
 
     def chain(self, options: Options, *, deferred: bool | None = None) -> Chain:
         """The chain of the game and a memory, or a refusal that says what would fit."""
@@ -90,7 +90,7 @@ class Problem:
             if smaller == options or time.process_time() > began + _ADVICE_SECONDS:
                 break
             try:
-                choose_layout(self.graph(smaller), deferred)
+                should_defer(self.graph(smaller), deferred)
             except TooLarge:
                 break
             fitting = smaller

@@ -1,4 +1,4 @@
-"""Joint policies on their way between a chain's tables and the actors that play them."""
+"""Converts between a chain's policy tables and a `Policy` that can be played and saved."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from fsc_baselines.exact import npg
 from fsc_baselines.exact.chain import Chain
-from fsc_baselines.exact.memories import TeamMemory
+from fsc_baselines.exact.memories import WrapperMemory
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.policies.table import TableActor, state_rows
 from fsc_wrappers.games.finite import FiniteGame
@@ -36,7 +36,7 @@ class Solution:
     @classmethod
     def of(
         cls,
-        memory: TeamMemory,
+        memory: WrapperMemory,
         views: Sequence[np.ndarray],
         tables: Sequence[np.ndarray],
         values: np.ndarray,
@@ -57,17 +57,17 @@ class Solution:
         return Policy(team, actors)
 
 
-def team_memory(chain: Chain) -> TeamMemory:
+def wrapper_memory(chain: Chain) -> WrapperMemory:
     """The memory of a chain that was built from options."""
     memory = chain.graph.memory
-    if not isinstance(memory, TeamMemory):
+    if not isinstance(memory, WrapperMemory):
         raise TypeError(f"the chain's memory is a {type(memory).__name__}, not a wrapper's")
     return memory
 
 
 def tabulate(policy: Policy, chain: Chain, *, greedy: bool = False) -> list[np.ndarray]:
     """Any policy's action probabilities in every information state of a chain."""
-    memory, tables = team_memory(chain), []
+    memory, tables = wrapper_memory(chain), []
     policy.check(memory.team)
     for agent, (name, views) in enumerate(zip(memory.team.agents, chain.graph.views)):
         parts = np.array_split(views, -(-chain.graph.shapes[agent][0] // _BATCH))

@@ -18,7 +18,7 @@ from fsc_baselines.exact.npg import iterate
 from fsc_baselines.exact.problem import Problem
 from fsc_baselines.exact.search import Search
 from fsc_baselines.exact.settings import DEFAULT_ITERATIONS, Solving
-from fsc_baselines.exact.solution import Solution, team_memory
+from fsc_baselines.exact.solution import Solution, wrapper_memory
 from fsc_baselines.exact.theorem import default_step_size
 from fsc_baselines.exact.workers import Worker
 from fsc_baselines.policies.policy import Policy
@@ -30,7 +30,11 @@ _SAVE_SHARE = 0.02  # the most of the time that saving may take
 
 @dataclass(frozen=True)
 class BestSoFar:
-    """`rows` has one entry for each plain step, or for each run that raised the best value."""
+    """The best policy that the solver has found, and the work done.
+
+    `rows` has one entry for each plain step, or for each run that changed the best value.
+    `is_final` marks the last report of a worker that was not lost.
+    """
 
     solution: Solution
     score: float
@@ -52,13 +56,13 @@ def run_solver(
     options: Options,
     settings: Solving,
     *,
-    is_free: bool,
+    choose_memory: bool,
     start: Policy | None,
     should_stop: Callable[[], bool],
     on_progress: ProgressCallback,
     save: Callable[[BestSoFar], object],
 ) -> BestSoFar:
-    """The best policy for the memory of `options`, or with `is_free` for any memory tried.
+    """The best policy for the memory of `options`, or with `choose_memory` for any memory tried.
 
     A search polishes `start`, if given, and goes on from it. `on_progress` is called after each run
     or plain step. `save` is called about once a second, if the best policy has changed.
@@ -77,7 +81,7 @@ def run_solver(
     with threadpool_limits(1):
         if settings.plain:
             return _plain(problem, options, settings, should_stop, report)
-        job = _SearchJob(problem, options, settings, is_free, start)
+        job = _SearchJob(problem, options, settings, choose_memory, start)
         if settings.workers == 1:
             return job.run(0, should_stop, report)
         return _in_parallel(job, should_stop, report)
@@ -98,7 +102,7 @@ def _plain(
     rows: list[dict[str, Any]] = []
 
     def latest() -> BestSoFar:
-        solution = Solution.of(team_memory(chain), chain.graph.views, policy, evaluation.values)
+        solution = Solution.of(wrapper_memory(chain), chain.graph.views, policy, evaluation.values)
         return BestSoFar(solution, value, 1, time.process_time() - began, rows, step_size)
 
     for iteration in range(last + 1):
@@ -116,7 +120,7 @@ class _SearchJob:
     problem: Problem
     options: Options
     settings: Solving
-    is_free: bool
+    choose_memory: bool
     start: Policy | None
 
     def run(self, worker: int, should_stop: Callable[[], bool], report: _Reporter) -> BestSoFar:
@@ -128,7 +132,7 @@ class _SearchJob:
             return 0.0 if should_stop() else budget - (time.process_time() - began)
 
         rng = np.random.default_rng([settings.seed, worker])
-        search = Search(self.problem, self.options, self.is_free, rng, seconds_left)
+        search = Search(self.problem, self.options, self.choose_memory, rng, seconds_left)
         if self.start is not None:
             search.start_from(self.start)
         rows: list[dict[str, Any]] = []

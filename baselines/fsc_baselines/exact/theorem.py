@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fsc_baselines.exact.beliefs import Beliefs, Successors, filter_beliefs
-from fsc_baselines.exact.chain import Chain, Evaluation, Policy
+from fsc_baselines.exact.chain import Chain, PolicyEvaluation, PolicyTables
 from fsc_baselines.exact.gap import Gap, nash_gap
 from fsc_baselines.exact.npg import iterate, row_max
 from fsc_baselines.exact.problem import Problem
-from fsc_baselines.exact.response import others_choices
+from fsc_baselines.exact.response import others_probabilities
 from fsc_wrappers.games.tables import entries_of
 from fsc_wrappers.memory.checks import check_count, check_number, check_positive
 from fsc_wrappers.memory.options import Options
 
-_MOST_SUCCESSORS = 300_000  # in one step of the tree of histories
+_MAX_SUCCESSORS = 300_000  # in one step of the tree of histories
 _LOOSE = 10  # times the measured gap
 
 
@@ -175,7 +175,7 @@ def _verdict(name: str, bound: float, gap: Gap, trivial: float) -> str:
 
 
 def belief_distance(
-    chain: Chain, policy: Policy, evaluation: Evaluation, depth: int
+    chain: Chain, policy: PolicyTables, evaluation: PolicyEvaluation, depth: int
 ) -> tuple[float, int]:
     """d_b of eq. (7), and the length of the histories covered, which may fall short of `depth`.
 
@@ -190,37 +190,41 @@ def belief_distance(
 
 
 def _agent_distance(
-    chain: Chain, policy: Policy, evaluation: Evaluation, agent: int, depth: int
+    chain: Chain, policy: PolicyTables, evaluation: PolicyEvaluation, agent: int, depth: int
 ) -> tuple[float, int]:
-    graph, layout, links = chain.graph, chain.layout, chain.layout.to_nodes
-    own, actions = layout.information[:, agent], graph.memory.choice_counts[agent]
+    graph, factors, links = chain.graph, chain.factors, chain.factors.to_nodes
+    own, actions = factors.information[:, agent], graph.memory.choice_counts[agent]
     given_state = evaluation.mass / np.maximum(evaluation.visits[agent][own], 1e-300)
-    situation = np.arange(len(graph.after)).repeat(np.diff(layout.starts))
+    reduced_state = np.arange(len(graph.after)).repeat(np.diff(factors.starts))
     after, after_probability = graph.after_by_action(agent)
 
-    def arrive(move: np.ndarray, results: np.ndarray, chances: np.ndarray) -> Successors:
-        owner, link = entries_of(results, links.offsets, limit=None)
+    def successors(
+        pair: np.ndarray, afterstates: np.ndarray, probabilities: np.ndarray
+    ) -> Successors:
+        owner, link = entries_of(afterstates, links.offsets, limit=None)
         nodes = links.targets[link].astype(np.int64)
-        return Successors(move[owner], own[nodes], nodes, chances[owner] * links.weights[link])
+        return Successors(
+            pair[owner], own[nodes], nodes, probabilities[owner] * links.weights[link]
+        )
 
     def follow(nodes: np.ndarray, chosen: np.ndarray) -> Successors:
-        chances = others_choices(policy, layout.information[nodes], agent)
-        taken = np.s_[situation[nodes], :, chosen]
-        chances = chances[:, :, None] * after_probability[taken]
-        move = np.arange(len(nodes)).repeat(chances[0].size)
-        return arrive(move, after[taken].ravel(), chances.ravel())
+        probabilities = others_probabilities(policy, factors.information[nodes], agent)
+        taken = np.s_[reduced_state[nodes], :, chosen]
+        probabilities = probabilities[:, :, None] * after_probability[taken]
+        pair = np.arange(len(nodes)).repeat(probabilities[0].size)
+        return successors(pair, after[taken].ravel(), probabilities.ravel())
 
     zero, one = np.zeros(1, np.int64), np.ones(1)
     *_, beliefs = filter_beliefs(
-        Beliefs(np.arange(2), zero, one), 1, lambda *_: arrive(zero, zero, one)
+        Beliefs(np.arange(2), zero, one), 1, lambda *_: successors(zero, zero, one)
     )
-    branching = graph.after[0].size * len(links.targets) / len(graph.result_branch)
+    branching = graph.after[0].size * len(links.targets) / len(graph.afterstate_branch)
     largest = 0.0
     for step in range(depth + 1):
         beliefs = beliefs.normalised()
         overlap = beliefs.sums(np.minimum(beliefs.weight, given_state[beliefs.state]))
         largest = max(largest, 1 - float(overlap.min()))
-        most = _MOST_SUCCESSORS * (1 if step else 20)  # with no step at all, d_b would say nothing
+        most = _MAX_SUCCESSORS * (1 if step else 20)  # with no step at all, d_b would say nothing
         if step == depth or len(beliefs.state) * branching > most:
             break
         *_, beliefs = filter_beliefs(beliefs, actions, follow)

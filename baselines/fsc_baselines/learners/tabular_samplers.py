@@ -10,7 +10,7 @@ import numpy as np
 from fsc_baselines.compiled import compiled
 from fsc_baselines.exact.branches import branches_of
 from fsc_baselines.exact.graph import Graph, explore
-from fsc_baselines.exact.memories import TeamMemory, team_rewards
+from fsc_baselines.exact.memories import WrapperMemory, team_rewards
 from fsc_baselines.exact.numbering import Numbering
 from fsc_baselines.learners.log import Log
 from fsc_baselines.learners.tabular_table import Batch, Table
@@ -107,7 +107,7 @@ class GraphSampler:
     """Plays whole episodes by looking steps up in the graph that the exact solver derives."""
 
     def __init__(
-        self, graph: Graph, memory: TeamMemory, length: int, table: Table, seats: np.ndarray
+        self, graph: Graph, memory: WrapperMemory, length: int, table: Table, seats: np.ndarray
     ) -> None:
         self._table = table
         self._length = length
@@ -122,16 +122,20 @@ class GraphSampler:
         self.least = max(20_000, 3 * len(self._states))
         self._numbers = np.concatenate(numbers, dtype=np.int32)
         firsts = np.cumsum([0, *map(len, numbers)])[:-1]
-        views = graph.memory_views[graph.result_memory] * graph.tables.observation_counts + firsts
-        offsets = graph.arrival_offsets
+        views = (
+            graph.memory_views[graph.afterstate_memory] * graph.tables.observation_counts + firsts
+        )
+        offsets = graph.outcome_offsets
         sums = graph.outcome_probability.cumsum()
         edges, sizes = np.append(0.0, sums)[offsets], np.diff(offsets)
         self._arrays = (
-            np.column_stack([graph.result_arrival, graph.result_branch, views]).astype(np.int32),
+            np.column_stack([graph.afterstate_reduced, graph.afterstate_branch, views]).astype(
+                np.int32
+            ),
             offsets,
             (sums - edges[:-1].repeat(sizes)) / np.diff(edges).repeat(sizes),
-            graph.outcome_situation.astype(np.int32),
-            graph.situation_observations.astype(np.int32),
+            graph.outcome_reduced_state.astype(np.int32),
+            graph.reduced_state_observations.astype(np.int32),
             graph.after.astype(np.int32),
             graph.after_probability[..., :-1].cumsum(axis=-1),
             graph.rewards.astype(np.float32),
@@ -146,12 +150,17 @@ class GraphSampler:
         game, team = getattr(task.copies.simulator, "game", None), task.copies.team
         if game is None or game.horizon is None or not is_finite(game):
             return None
-        moves = math.prod(group.senses.action.count ** len(group.agents) for group in team.groups)
-        if not isinstance(game, FiniteGame) and moves > _MOST_TABULATED:
+        joint_actions = math.prod(
+            group.senses.action.count ** len(group.agents) for group in team.groups
+        )
+        if not isinstance(game, FiniteGame) and joint_actions > _MOST_TABULATED:
             return None
         try:
             finite = as_finite(game)
-            memory, rewards = TeamMemory(finite, team.options), team_rewards(finite, team.options)
+            memory, rewards = (
+                WrapperMemory(finite, team.options),
+                team_rewards(finite, team.options),
+            )
             branches = branches_of(finite.tables, rewards, by_reward=True)
             depth = game.horizon + (task.horizon is None)  # a time limit needs the state after it
             graph = explore(finite.tables, memory, branches, depth, _MOST_PAIRS)
@@ -182,10 +191,10 @@ class GraphSampler:
     "i4[:, :, ::1], f4[:, :, ::1])",
 )
 def _play(
-    results: np.ndarray,
+    afterstates: np.ndarray,
     offsets: np.ndarray,
     ends: np.ndarray,
-    situations: np.ndarray,
+    reduced_states: np.ndarray,
     observations: np.ndarray,
     after: np.ndarray,
     branch_ends: np.ndarray,
@@ -206,21 +215,24 @@ def _play(
     """
     _, episodes, agents = rows.shape
     new, added = np.empty(rows.size, np.int32), 0
-    result, situation = np.zeros(episodes, np.int32), np.zeros(episodes, np.int32)
+    afterstate, reduced_state = np.zeros(episodes, np.int32), np.zeros(episodes, np.int32)
     for t in range(len(draws)):
         for episode in range(episodes):
-            arrival, point = results[result[episode], 0], draws[t, episode, agents]
-            low = offsets[arrival]
-            size = offsets[arrival + 1] - low
+            reduced_afterstate, point = (
+                afterstates[afterstate[episode], 0],
+                draws[t, episode, agents],
+            )
+            low = offsets[reduced_afterstate]
+            size = offsets[reduced_afterstate + 1] - low
             while size > 1:
                 half = size >> 1
                 low += half * (ends[low + half - 1] <= point)
                 size -= half
-            situation[episode] = situations[low]
+            reduced_state[episode] = reduced_states[low]
         for episode in range(episodes):
             for agent in range(agents):
-                view = results[result[episode], 2 + agent]
-                number = numbers[view + observations[situation[episode], agent]]
+                view = afterstates[afterstate[episode], 2 + agent]
+                number = numbers[view + observations[reduced_state[episode], agent]]
                 if table_rows[number] < 0:
                     table_rows[number], new[added] = known + added, number
                     added += 1
@@ -241,9 +253,11 @@ def _play(
                 joint = joint * counts[agent] + action
             branch = 0
             for lower in range(after.shape[2] - 1):
-                branch += branch_ends[situation[episode], joint, lower] <= draws[t, episode, -1]
-            result[episode] = after[situation[episode], joint, branch]
+                branch += branch_ends[reduced_state[episode], joint, lower] <= draws[t, episode, -1]
+            afterstate[episode] = after[reduced_state[episode], joint, branch]
         for episode in range(episodes):
             for agent in range(agents):
-                rewards[t, episode, agent] = branch_rewards[results[result[episode], 1], agent]
+                rewards[t, episode, agent] = branch_rewards[
+                    afterstates[afterstate[episode], 1], agent
+                ]
     return new[:added]

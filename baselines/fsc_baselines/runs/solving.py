@@ -89,11 +89,33 @@ def solve(
     on_progress: ProgressCallback = lambda row, spent: None,
     **settings: Any,
 ) -> SolveResult:
-    """Find a controller for a finite game: a bundled name, a problem file or a `FiniteGame`.
+    """Find a controller for a finite game, by natural policy gradient with exact advantages.
 
-    `settings` are the fields of `fsc_wrappers.Options` and of `Solving`. The search chooses the
-    memory unless `window`, `clock`, `local` or `shared` is among them. With `start`, a policy or
-    its run folder, it keeps that policy's memory and never ends below its value.
+    The best policy so far is saved about once a second.
+
+    Args:
+        env: A bundled game's name, the path of a problem file, or a `FiniteGame`.
+        out: The run folder. By default a new one under `runs/`.
+        env_kwargs: Arguments of the game, such as `{"num_agents": 3}`.
+        horizon: The steps in an episode. By default the game's own.
+        discount: By default 1 with a horizon, or else the game's own.
+        start: A policy or its run folder. The search keeps that policy's memory, and never ends
+            below its value.
+        on_progress: Called after each run or plain step, with the latest row of metrics and the
+            share of the budget that is spent.
+        **settings: Fields of `Solving`, such as `cpu_seconds`, and of `fsc_wrappers.Options`. The
+            search chooses the memory unless `window`, `clock`, `local` or `shared` is given.
+
+    Returns:
+        The exact value of the best policy found, and the folder that holds it.
+
+    Raises:
+        SolveInterrupted: Ctrl-C, SIGTERM or SIGHUP came. The best policy so far is saved.
+
+    Example:
+        >>> result = solve("dectiger", horizon=3, share="none", stop_at=5.19)
+        >>> round(result.value, 4)
+        5.1908
     """
     # NumPy's scalars become Python's, which the run folder's JSON can hold.
     settings = {name: x.item() if isinstance(x, np.generic) else x for name, x in settings.items()}
@@ -101,14 +123,14 @@ def solve(
     solving = Solving(**{name: x for name, x in settings.items() if name in own})
     memory = {name: x for name, x in settings.items() if name not in own and x is not None}
     options = _options(memory)
-    is_free = not solving.plain and not memory.keys() & _FIX_THE_MEMORY
+    choose_memory = not solving.plain and not memory.keys() & _FIX_THE_MEMORY
     if start is not None:
         if memory or solving.plain:
             raise ValueError(
                 "start brings its own memory and policy: drop plain and memory options"
             )
         start = start if isinstance(start, Policy) else load(start)
-        options, is_free = start.team.options, False
+        options, choose_memory = start.team.options, False
     RunFolder.check_free(out)
     environment = Environment(env, env_kwargs or {})
     problem = _problem(environment, horizon, discount)
@@ -130,17 +152,17 @@ def solve(
         return policy
 
     with stop_request() as stop:
-        found = run_solver(
+        best = run_solver(
             problem,
             options,
             solving,
-            is_free=is_free,
+            choose_memory=choose_memory,
             start=start,
             should_stop=stop.is_set,
             on_progress=listen,
             save=save,
         )
-        (folder,), solution, policy = folders, found.solution, save(found)
+        (folder,), solution, policy = folders, best.solution, save(best)
         bound = None if stop.is_set() else try_bound(problem, solution.options, _BOUND_SECONDS)
         result = SolveResult(
             out=folder.path,
@@ -149,12 +171,12 @@ def solve(
             criterion=problem.summary(),
             value=solution.value,
             agent_values=solution.values.tolist(),
-            values=[row["value"] for row in found.rows] if solving.plain else None,
-            step_size=found.step_size,
+            values=[row["value"] for row in best.rows] if solving.plain else None,
+            step_size=best.step_size,
             upper_bound=bound,
-            runs=found.runs,
+            runs=best.runs,
             seed=solving.seed,
-            cpu_seconds=found.cpu_seconds,
+            cpu_seconds=best.cpu_seconds,
         )
         folder.write_result(result)
     if stop.is_set():
@@ -172,7 +194,24 @@ def upper_bound(
     remember_rewards: bool = False,
     cpu_seconds: float = 5.0,
 ) -> BoundResult:
-    """Bound the value of every memory, by letting agents share everything one step late."""
+    """Bound the value of every memory, by letting agents share everything one step late.
+
+    Args:
+        env: A bundled game's name, the path of a problem file, or a `FiniteGame`.
+        env_kwargs: Arguments of the game.
+        horizon: The steps in an episode. By default the game's own.
+        discount: By default 1 with a horizon, or else the game's own.
+        reward: Whether each agent gets its own reward, or the sum or mean of all rewards.
+        remember_rewards: Whether the bound also covers memories that keep the rewards.
+        cpu_seconds: The time allowed. More gives a tighter bound, until it is exact.
+
+    Returns:
+        An upper bound on the agents' mean value, and whether that sharing attains it.
+
+    Example:
+        >>> round(upper_bound("dectiger", horizon=3, cpu_seconds=60).upper_bound, 3)
+        8.815
+    """
     check_number("cpu_seconds", cpu_seconds, least=0)
     environment = Environment(env, env_kwargs or {})
     problem = _problem(environment, horizon, discount)
@@ -199,8 +238,25 @@ def theorem(
 ) -> TheoremResult:
     """Run Algorithm 1 on the game without its horizon, and measure Theorem 1's terms.
 
-    The gap is bracketed at `checkpoints` evenly spaced iterates, and d_b is taken over histories of
-    up to `depth` steps. `memory` holds fields of `fsc_wrappers.Options`.
+    Args:
+        env: A bundled game's name, the path of a problem file, or a `FiniteGame`. It needs a
+            common reward or a potential.
+        env_kwargs: Arguments of the game.
+        discount: Below 1. By default the game's own.
+        iterations: T, the number of policies.
+        step_size: eta / (1 - beta). By default Theorem 1's.
+        checkpoints: How many evenly spaced policies have their Nash gap and d_b measured.
+        depth: The longest histories over which d_b is taken.
+        gap_seconds: The CPU time for each bracket of the Nash gap.
+        **memory: Fields of `fsc_wrappers.Options`.
+
+    Returns:
+        The theorem's constants and bounds, beside the measured gap.
+
+    Example:
+        >>> terms = theorem("congestion", window=0, iterations=10, checkpoints=1, gap_seconds=0)
+        >>> terms.average_gap.upper < terms.theorem1_bound
+        True
     """
     environment, options = Environment(env, env_kwargs or {}), _options(memory)
     game = _problem(environment, horizon=1, discount=None).game

@@ -14,7 +14,7 @@ from fsc_wrappers.games.tables import MAX_ENTRIES
 
 
 class Entries:
-    """Wildcards are never expanded on the way in: writes are filed by which axes they name.
+    """Stores each write with its wildcards unexpanded, grouped by the axes that it names.
 
     A cell is one flat index into `shape`. A write's key is its cell with 0 on each wildcard axis.
     """
@@ -34,7 +34,7 @@ class Entries:
         for choice, stride in zip(choices, self._strides):
             if choice is not None:
                 keys = [key + index * stride for key in keys for index in choice]
-        self._file([choice is None for choice in choices], keys, values, line)
+        self._record([choice is None for choice in choices], keys, values, line)
 
     def write_identity(self, first: Choice, line: int) -> None:
         """Set the matrix over the last two of three axes to the identity."""
@@ -42,16 +42,18 @@ class Entries:
         heads, size = [0] if first is None else first, self.shape[-1]
         self._reserve(len(heads) * size, line)
         keys = [head * size * size + k * (size + 1) for head in heads for k in range(size)]
-        self._file([first is None, False, False], keys, [1.0], line)
+        self._record([first is None, False, False], keys, [1.0], line)
 
     def _reserve(self, count: int, line: int) -> None:
         self._size += count
         _check_size(self._size, line)
 
-    def _file(self, wild: list[bool], keys: list[int], values: Sequence[float], line: int) -> None:
-        filed_keys, filed_values, writers = self._writes[tuple(wild)]
-        filed_keys += keys
-        filed_values += list(values) * (len(keys) // len(values))
+    def _record(
+        self, wild: list[bool], keys: list[int], values: Sequence[float], line: int
+    ) -> None:
+        recorded_keys, recorded_values, writers = self._writes[tuple(wild)]
+        recorded_keys += keys
+        recorded_values += list(values) * (len(keys) // len(values))
         writers += [len(self._lines)] * len(keys)
         self._lines.append(line)
 
@@ -59,8 +61,8 @@ class Entries:
         """The value of each cell, and the line that wrote it last; both are 0 if none did."""
         cells = np.asarray(cells, np.int64)
         values, latest = np.zeros(len(cells)), np.zeros(len(cells), np.int64)
-        for wild, filed in self._writes.items():
-            keys, written, writers = map(np.array, filed, (np.int64, float, np.int64))
+        for wild, recorded in self._writes.items():
+            keys, written, writers = map(np.array, recorded, (np.int64, float, np.int64))
             wanted = cells.copy()
             for is_wild, stride, size in zip(wild, self._strides, self.shape):
                 if is_wild:

@@ -45,9 +45,14 @@ def read_problem(path: str | os.PathLike[str], *, horizon: int | None = None) ->
         ValueError: The file is not a valid problem. The message gives the line and the cause.
 
     Example:
-        >>> game = read_problem("dectiger.dpomdp", horizon=4)  # doctest: +SKIP
-        >>> game.state_names  # doctest: +SKIP
-        ['tiger-left', 'tiger-right']
+        >>> import tempfile
+        >>> text = "states: 1 actions: wait work observations: 1 T: * identity O: * uniform"
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = Path(folder, "job.pomdp")
+        ...     _ = path.write_text(text + " R: work : * : * : * 5")
+        ...     game = read_problem(path, horizon=4)
+        >>> game.action_names, game.tables.rewards.ravel().tolist()
+        ([['wait', 'work']], [0.0, 5.0])
     """
     path = Path(path)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
@@ -87,15 +92,15 @@ def parse_problem(
         elif headers.setdefault(keyword, statement) is not statement:
             raise statement.error(f"'{keyword}:' was already given on line {headers[keyword].line}")
     header = Header(headers, end)
-    model = _Model(header, end)
+    dynamics = _Dynamics(header, end)
     for statement in rules:
-        model.apply(statement)
+        dynamics.apply(statement)
     actions, observations = (
         [part.names or [*map(str, range(part.count))] for part in axis.parts]
         for axis in (header.actions, header.observations)
     )
     return FiniteGame(
-        model.tables(),
+        dynamics.tables(),
         horizon=horizon,
         discount=header.discount,
         name=name,
@@ -105,7 +110,7 @@ def parse_problem(
     )
 
 
-class _Model:
+class _Dynamics:
     """The T, O and R statements of a file."""
 
     def __init__(self, header: Header, end: int) -> None:
