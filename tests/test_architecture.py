@@ -18,7 +18,8 @@ LAYERS = [
     ["fsc_baselines.compiled", "fsc_baselines.processes"],
     ["fsc_baselines.policies"],
     ["fsc_baselines.learners", "fsc_baselines.exact"],
-    ["fsc_baselines.runs", "fsc_baselines.report"],
+    ["fsc_baselines.runs"],
+    ["fsc_baselines.report"],
     ["fsc_baselines"],
     ["fsc_baselines.cli"],
 ]

@@ -10,8 +10,8 @@ from PIL import Image
 import fsc_wrappers as fsc
 from fsc_baselines import plot, show, solve, train
 from fsc_baselines.cli import main
-from fsc_baselines.report.statistics import interquartile_mean
 from fsc_baselines.runs.folder import RunFolder
+from fsc_baselines.runs.statistics import interquartile_mean
 
 SHORT = {"total_timesteps": 15_000, "eval_episodes": 10}
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import fsc_baselines
 from fsc_baselines.cli.flags import Output, PlayFlags, Report
-from fsc_baselines.report.tables import as_text
 from fsc_baselines.runs.reports import as_json
+from fsc_baselines.runs.tables import as_text
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,8 +12,8 @@ import fsc_baselines
 from fsc_baselines.cli.flags import EnvFlags, JsonObject, MemoryFlags, Output, Report, changed
 from fsc_baselines.cli.progress import progress_bar
 from fsc_baselines.learners.settings import Algorithm, Training
-from fsc_baselines.report.tables import as_text
 from fsc_baselines.runs.reports import as_json
+from fsc_baselines.runs.tables import as_text
 from fsc_wrappers.memory.options import Share
 
 

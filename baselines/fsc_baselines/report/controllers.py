@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.report.figures import figure
 from fsc_baselines.report.names import Names, brief
-from fsc_baselines.runs.environment import Arena
+from fsc_baselines.runs.environment import EnvFactory
 from fsc_wrappers.memory.team import Team, TeamState
 
 MAX_NODES = 32
@@ -43,10 +43,10 @@ class Machine:
 
 
 def observe_machines(
-    policy: Policy, arena: Arena, *, seed: int, greedy: bool
+    policy: Policy, factory: EnvFactory, *, seed: int, greedy: bool
 ) -> dict[Any, Machine]:
     """Play 1,024 episodes of a batched game or 64 of another, and note every move."""
-    team, names = policy.team, Names(arena.game)
+    team, names = policy.team, Names(factory.game)
     if len(team.agents) > MAX_AGENTS:
         raise ValueError(
             f"controllers are shown for up to {MAX_AGENTS} agents, not {len(team.agents)}"
@@ -58,7 +58,7 @@ def observe_machines(
             )
     policy.seed(seed)
     counts: dict[Any, Counter[tuple[Any, ...]]] = {agent: Counter() for agent in team.agents}
-    with closing(arena.copies(64 if arena.game is None else 1024, team.options)) as copies:
+    with closing(factory.copies(64 if factory.game is None else 1024, team.options)) as copies:
         policy.check(copies.team)
         copies.reset(seed)
         first, is_running = _rows(team, copies.state), np.ones(copies.num_envs, bool)

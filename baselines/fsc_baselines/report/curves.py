@@ -15,10 +15,10 @@ from matplotlib.ticker import EngFormatter
 
 from fsc_baselines.learners.settings import INCIDENTAL
 from fsc_baselines.report.figures import figure
-from fsc_baselines.report.statistics import Estimate, interquartile_mean
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.folder import METRICS_FILE, RUN_FILE, RunFolder
 from fsc_baselines.runs.solving import upper_bound
+from fsc_baselines.runs.statistics import Estimate, interquartile_mean
 from fsc_wrappers.memory.checks import check_choice
 
 Axis = Literal["steps", "cpu_seconds"]

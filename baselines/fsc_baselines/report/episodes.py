@@ -19,7 +19,7 @@ import fsc_wrappers as fsc
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.report.figures import figure
 from fsc_baselines.report.names import Names
-from fsc_baselines.runs.environment import Arena
+from fsc_baselines.runs.environment import EnvFactory
 from fsc_wrappers.games.lbf import LBF
 from fsc_wrappers.wrappers.adapters import as_parallel
 
@@ -37,15 +37,15 @@ class Frame(NamedTuple):
     caption: str
 
 
-def play_episode(policy: Policy, arena: Arena, *, seed: int, greedy: bool) -> list[Frame]:
+def play_episode(policy: Policy, factory: EnvFactory, *, seed: int, greedy: bool) -> list[Frame]:
     """The frames of one episode, of at most MAX_FRAMES steps."""
-    env, names = policy.wrap(_rendering_env(arena)), Names(arena.game)
+    env, names = policy.wrap(_rendering_env(factory)), Names(factory.game)
     policy.seed(seed)
     observations, infos = env.reset(seed=seed)
     frames: list[Frame] = []
     total = 0.0
     while env.agents and len(frames) < MAX_FRAMES:
-        paint = _painter(env, arena)
+        paint = _painter(env, factory)
         seen = {agent: observations[agent] for agent in env.agents}
         actions = policy.act(seen, greedy=greedy, infos=infos)
         observations, rewards, _, _, infos = env.step(actions)
@@ -57,7 +57,7 @@ def play_episode(policy: Policy, arena: Arena, *, seed: int, greedy: bool) -> li
         ]
         frames.append(Frame(f"step {len(frames)}", paint, "\n".join(lines)))
     frames.append(
-        Frame("cut short" if env.agents else "end", _painter(env, arena), f"return {total:.3g}")
+        Frame("cut short" if env.agents else "end", _painter(env, factory), f"return {total:.3g}")
     )
     env.close()
     return frames
@@ -86,15 +86,16 @@ def save_frames(rows: dict[str, list[Frame]], out: Path) -> None:
                 _draw(part.add_subplot(height, columns, number), frame)
 
 
-def _rendering_env(arena: Arena) -> Any:
-    if arena.game is not None:
-        return fsc.make_game(arena.game, render_mode="ansi")
-    build = partial(fsc.make_env, arena.source, **arena.environment.settings)
+def _rendering_env(factory: EnvFactory) -> Any:
+    if factory.game is not None:
+        return fsc.make_game(factory.game, render_mode="ansi")
+    build = partial(fsc.make_env, factory.source, **factory.environment.settings)
     env = as_parallel(build())
     offered = env.metadata.get("render_modes", ())
     mode = next((mode for mode in ("rgb_array", "ansi") if mode in offered), None)
     takes_mode = (
-        not callable(arena.source) or "render_mode" in inspect.signature(arena.source).parameters
+        not callable(factory.source)
+        or "render_mode" in inspect.signature(factory.source).parameters
     )
     if mode is None or env.render_mode is not None or not takes_mode:
         return env
@@ -102,9 +103,9 @@ def _rendering_env(arena: Arena) -> Any:
     return as_parallel(build(render_mode=mode))
 
 
-def _painter(env: Any, arena: Arena) -> Callable[[Axes], object]:
-    if isinstance(arena.game, LBF):
-        return partial(_paint_foraging, game=arena.game, state=env.state())
+def _painter(env: Any, factory: EnvFactory) -> Callable[[Axes], object]:
+    if isinstance(factory.game, LBF):
+        return partial(_paint_foraging, game=factory.game, state=env.state())
     scene = env.render() if getattr(env, "render_mode", None) in ("rgb_array", "ansi") else ""
     if isinstance(scene, np.ndarray):
         small = Image.fromarray(scene.copy())

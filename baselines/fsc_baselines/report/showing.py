@@ -10,11 +10,11 @@ from typing import Any
 
 from fsc_baselines.report.controllers import controller_rows, draw_machines, observe_machines
 from fsc_baselines.report.episodes import play_episode, save_frames
-from fsc_baselines.report.tables import as_csv
-from fsc_baselines.runs.environment import Arena
+from fsc_baselines.runs.environment import EnvFactory
 from fsc_baselines.runs.evaluation import run_environment
 from fsc_baselines.runs.folder import RunFolder
 from fsc_baselines.runs.policy_file import load
+from fsc_baselines.runs.tables import as_csv
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,15 @@ def show(
     folder = RunFolder(run)
     record = folder.record()
     discount = record["settings"].get("discount")
-    arena = Arena(run_environment(record, env, env_kwargs, horizon), discount)
+    factory = EnvFactory(run_environment(record, env, env_kwargs, horizon), discount)
     policy, path, table = load(run, **code), None if out is None else Path(out), None
-    name, information = arena.environment.name, policy.team.information
+    name, information = factory.environment.name, policy.team.information
     title = f"{name}: {information}"
     if not controller:
         path = path or folder.path / "episode.png"
-        save_frames({title: play_episode(policy, arena, seed=seed, greedy=greedy)}, path)
+        save_frames({title: play_episode(policy, factory, seed=seed, greedy=greedy)}, path)
     else:
-        machines = observe_machines(policy, arena, seed=seed, greedy=greedy)
+        machines = observe_machines(policy, factory, seed=seed, greedy=greedy)
         table = controller_rows(machines)
         if path is not None and path.suffix.lower() == ".csv":
             path.write_bytes(as_csv(table))

@@ -65,7 +65,7 @@ class Environment:
         return cls(described["source"], described["kwargs"], described["horizon"])
 
 
-class Arena:
+class EnvFactory:
     """Makes copies of an environment in episodes of bounded length.
 
     `horizon` is where an episode truly ends, if that is known. An endless discounted game is cut

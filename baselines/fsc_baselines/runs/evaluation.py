@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fsc_baselines.runs.environment import Arena, Environment
+from fsc_baselines.runs.environment import EnvFactory, Environment
 from fsc_baselines.runs.folder import RunFolder
 from fsc_baselines.runs.policy_file import load
 from fsc_baselines.runs.scoring import score
@@ -83,18 +83,20 @@ def evaluate(
         discount = record["settings"].get("discount")
     if discount is not None:
         check_discount(discount)
-    arena = Arena(run_environment(record, env, env_kwargs, horizon), discount)
+    factory = EnvFactory(run_environment(record, env, env_kwargs, horizon), discount)
     policy = load(run, **code)
     options = policy.team.options
     if reward not in (None, options.reward) and options.remember_rewards:
         raise ValueError("this policy remembers its rewards, so they cannot be changed")
     options = replace(options, reward=reward or options.reward)
-    sampled = score(policy, arena, episodes, seed=seed, greedy=greedy, options=options)
+    sampled = score(policy, factory, episodes, seed=seed, greedy=greedy, options=options)
     scores: dict[str, Any] = {}
-    if exact and is_finite(arena.game):
+    if exact and is_finite(factory.game):
         from fsc_baselines.runs.exact_scores import scores_in  # other games need no Numba
 
-        scores = scores_in(arena, policy, options, discount, greedy=greedy, gap_seconds=gap_seconds)
+        scores = scores_in(
+            factory, policy, options, discount, greedy=greedy, gap_seconds=gap_seconds
+        )
     return Evaluation(
-        arena.environment.name, policy.team.information, greedy, **vars(sampled), **scores
+        factory.environment.name, policy.team.information, greedy, **vars(sampled), **scores
     )

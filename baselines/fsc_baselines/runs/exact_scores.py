@@ -12,7 +12,7 @@ from fsc_baselines.exact.gap import nash_gap
 from fsc_baselines.exact.problem import Problem
 from fsc_baselines.exact.solution import tabulate
 from fsc_baselines.policies.policy import Policy
-from fsc_baselines.runs.environment import Arena
+from fsc_baselines.runs.environment import EnvFactory
 from fsc_baselines.runs.solving import try_bound
 from fsc_wrappers import Options
 from fsc_wrappers.games.finite import as_finite
@@ -51,14 +51,14 @@ def exact_scores(
 
 
 def scores_in(
-    arena: Arena, policy: Policy, options: Options, discount: float | None, **settings: Any
+    factory: EnvFactory, policy: Policy, options: Options, discount: float | None, **settings: Any
 ) -> dict[str, Any]:
-    """The fields of `exact_scores` on an arena's finite game, or `not_exact` with the reason."""
+    """The fields of `exact_scores` on a factory's finite game, or `not_exact` with the reason."""
     try:
-        game = as_finite(arena.game)
-        problem = Problem(game, None, arena.discount or 0.0)
-        if arena.horizon is not None:
-            problem = Problem.of(game, horizon=arena.horizon, discount=discount)
+        game = as_finite(factory.game)
+        problem = Problem(game, None, factory.discount or 0.0)
+        if factory.horizon is not None:
+            problem = Problem.of(game, horizon=factory.horizon, discount=discount)
         return vars(exact_scores(policy, problem, options=options, **settings))
     except TooLarge as error:
         return {"not_exact": str(error)}

@@ -16,11 +16,11 @@ from typing import Any
 
 from fsc_baselines.policies.descriptions import describe_options
 from fsc_baselines.policies.policy import Policy
-from fsc_baselines.report.tables import as_csv
 from fsc_baselines.runs import files
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.policy_file import POLICY_FILE, save_policy
 from fsc_baselines.runs.reports import as_json
+from fsc_baselines.runs.tables import as_csv
 from fsc_wrappers.memory.team import Team
 
 RUN_FILE = "run.json"

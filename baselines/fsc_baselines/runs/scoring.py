@@ -9,7 +9,7 @@ import numpy as np
 
 from fsc_baselines.learners.task import check_rewards
 from fsc_baselines.policies.policy import Policy
-from fsc_baselines.runs.environment import Arena
+from fsc_baselines.runs.environment import EnvFactory
 from fsc_wrappers import Options
 from fsc_wrappers.memory.checks import check_count
 
@@ -27,17 +27,17 @@ class Score:
     episodes: int
 
 
-def default_episodes(arena: Arena) -> int:
+def default_episodes(factory: EnvFactory) -> int:
     """20,000 where episodes are cheap, fewer for crowds and for outside environments."""
-    if arena.game is None:
+    if factory.game is None:
         return 200
-    agent_steps = len(arena.game.possible_agents) * (arena.game.horizon or 1)
+    agent_steps = len(factory.game.possible_agents) * (factory.game.horizon or 1)
     return min(20_000, max(200, 4_000_000 // agent_steps))
 
 
 def score(
     policy: Policy,
-    arena: Arena,
+    factory: EnvFactory,
     episodes: int | None = None,
     *,
     seed: int = 0,
@@ -45,12 +45,12 @@ def score(
     options: Options | None = None,
 ) -> Score:
     """Play `episodes` episodes, on random streams that no training run with this seed used."""
-    episodes = default_episodes(arena) if episodes is None else episodes
+    episodes = default_episodes(factory) if episodes is None else episodes
     check_count("episodes", episodes, least=1, most=10**8)
     width = sum(len(group.agents) * group.layout.width for group in policy.team.groups)
-    most = 16 if arena.game is None else min(4096, max(1, _BATCH_NUMBERS // width))
+    most = 16 if factory.game is None else min(4096, max(1, _BATCH_NUMBERS // width))
     count = math.ceil(episodes / math.ceil(episodes / most))
-    copies = arena.copies(count, options or policy.team.options)
+    copies = factory.copies(count, options or policy.team.options)
     # Each copy owes a fixed number. Taking the first to finish would favour short episodes.
     owed = (episodes + np.arange(count)) // count
     returns, lengths = [], []
@@ -66,9 +66,9 @@ def score(
             returns.append(step.returns[counts].mean(axis=1))
             lengths.append(step.lengths[counts])
             owed[step.ended[counts]] -= 1
-            if arena.horizon is None and copies.steps.max() > MAX_EPISODE_STEPS:
+            if factory.horizon is None and copies.steps.max() > MAX_EPISODE_STEPS:
                 raise ValueError(
-                    f"an episode of {arena.environment.name} is past {MAX_EPISODE_STEPS:,} steps "
+                    f"an episode of {factory.environment.name} is past {MAX_EPISODE_STEPS:,} steps "
                     "and may never end: give a horizon"
                 )
     finally:

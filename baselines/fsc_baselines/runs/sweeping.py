@@ -15,12 +15,12 @@ import loky
 
 from fsc_baselines.learners.settings import INCIDENTAL, Training
 from fsc_baselines.policies.descriptions import describe_options
-from fsc_baselines.report.statistics import interquartile_mean
-from fsc_baselines.report.tables import as_csv
 from fsc_baselines.runs import files
-from fsc_baselines.runs.environment import Arena, Environment
+from fsc_baselines.runs.environment import EnvFactory, Environment
 from fsc_baselines.runs.folder import RUN_FILE, RunFolder, new_folder, safe_name
 from fsc_baselines.runs.jobs import Job, run_locally, run_on_ray
+from fsc_baselines.runs.statistics import interquartile_mean
+from fsc_baselines.runs.tables import as_csv
 from fsc_baselines.runs.training import split_settings
 from fsc_wrappers import Options
 from fsc_wrappers.memory.checks import check_count
@@ -129,7 +129,7 @@ def _check(job: Job) -> None:
     """Refuse bad settings before any run starts."""
     environment, memory, learning = _parts(job)
     Training(**learning)
-    Arena(environment).copies(1, Options(**memory)).close()
+    EnvFactory(environment).copies(1, Options(**memory)).close()
 
 
 def _is_finished(job: Job) -> bool:

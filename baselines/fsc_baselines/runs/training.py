@@ -18,7 +18,7 @@ from fsc_baselines.learners.settings import INCIDENTAL, Training
 from fsc_baselines.learners.task import Learner, Task
 from fsc_baselines.policies.descriptions import build_options, describe_options
 from fsc_baselines.runs import files
-from fsc_baselines.runs.environment import Arena, Environment, time_limit
+from fsc_baselines.runs.environment import EnvFactory, Environment, time_limit
 from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, RUN_FILE, Row, RunFolder
 from fsc_baselines.runs.interrupts import stop_request
 from fsc_baselines.runs.scoring import score
@@ -91,18 +91,18 @@ def train(
 
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(training.threads))
-        arena = Arena(environment)
+        factory = EnvFactory(environment)
         # The first copy pays for the environment's imports, which are not the learner's time.
-        stack.enter_context(closing(arena.copies(1, options)))
+        stack.enter_context(closing(factory.copies(1, options)))
         began = time.process_time()
-        copies = arena.copies(training.num_envs or _default_copies(arena), options)
+        copies = factory.copies(training.num_envs or _default_copies(factory), options)
         stack.enter_context(closing(copies))
-        learner: Learner = build(_task(arena, copies, training, stack), training)
+        learner: Learner = build(_task(factory, copies, training, stack), training)
         if resume and out is not None:
             folder = RunFolder(out)
             folder.write_record({**folder.record(), "settings": asdict(training)})
         else:
-            described = replace(environment, horizon=arena.horizon)
+            described = replace(environment, horizon=factory.horizon)
             folder = RunFolder.create(out, "train", described, copies.team, asdict(training))
         run = _Run(folder, learner, training, began)
         listeners = [] if on_iteration is None else [on_iteration]
@@ -111,7 +111,7 @@ def train(
             listeners.insert(0, lambda row, _: _log_scalars(writer, row))
         run.go(listeners)
         policy = learner.policy()
-        final = score(policy, arena, training.eval_episodes, seed=training.seed)
+        final = score(policy, factory, training.eval_episodes, seed=training.seed)
     result = TrainResult(
         out=folder.path,
         env=environment.name,
@@ -217,24 +217,24 @@ def _stored_run(
     return environment, options, training
 
 
-def _task(arena: Arena, copies: Copies, training: Training, stack: ExitStack) -> Task:
-    limit = None if arena.game is not None else copies.simulator.visit(time_limit, [0])[0]
-    gamma = arena.discount or 0.99
-    if arena.horizon is None and limit is not None:
+def _task(factory: EnvFactory, copies: Copies, training: Training, stack: ExitStack) -> Task:
+    limit = None if factory.game is not None else copies.simulator.visit(time_limit, [0])[0]
+    gamma = factory.discount or 0.99
+    if factory.horizon is None and limit is not None:
         # Values bootstrap past a time limit, and nothing there tells of steps far beyond it.
         gamma = min(gamma, 1 - 1 / max(limit, 2))
 
     def copies_with(count: int, options: Options) -> Copies:
-        return stack.enter_context(closing(arena.copies(count, options)))
+        return stack.enter_context(closing(factory.copies(count, options)))
 
     gamma = gamma if training.gamma is None else training.gamma
-    return Task(copies, arena.horizon, gamma, copies_with, arena.horizon or limit)
+    return Task(copies, factory.horizon, gamma, copies_with, factory.horizon or limit)
 
 
-def _default_copies(arena: Arena) -> int:
-    if arena.game is None:
+def _default_copies(factory: EnvFactory) -> int:
+    if factory.game is None:
         return 32
-    return max(4, 512 // max(2, len(arena.game.possible_agents)))
+    return max(4, 512 // max(2, len(factory.game.possible_agents)))
 
 
 def _log_scalars(writer: Any, row: Row) -> None:

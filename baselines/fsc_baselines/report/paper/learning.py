@@ -8,7 +8,7 @@ from fsc_baselines.report.curves import plot
 from fsc_baselines.report.episodes import play_episode, save_frames
 from fsc_baselines.report.figures import figure
 from fsc_baselines.report.paper.study import Section, Study, Verdict, is_above, told
-from fsc_baselines.runs.environment import Arena, Environment
+from fsc_baselines.runs.environment import EnvFactory, Environment
 from fsc_baselines.runs.policy_file import load
 from fsc_baselines.runs.solving import upper_bound
 
@@ -66,8 +66,8 @@ def foraging(study: Study) -> Section:
         forced = kwargs["force_coop"]
         heading = "The food needs both agents" if forced else "One agent may be enough"
         run = study.folder / f"runs/figure2/lbf/env_kwargs-force_coop-{forced}/window-2/seed-0"
-        arena = Arena(Environment("lbf", kwargs))
-        strips[heading] = play_episode(load(run), arena, seed=0, greedy=False)
+        factory = EnvFactory(Environment("lbf", kwargs))
+        strips[heading] = play_episode(load(run), factory, seed=0, greedy=False)
         reactive, window = (rows[f"force_coop={forced}", length] for length in (0, 2))
         checks.append(window["low"] >= 0.99)
         evidence.append(
