@@ -97,3 +97,15 @@ def test_the_quick_report_has_every_figure_and_a_verdict_on_each_claim(tmp_path,
     pictures = re.findall(r"\((\w+\.png)\)", report)
     assert len(pictures) == 5
     assert all(Image.open(tmp_path / name).width > 500 for name in pictures)
+
+
+def test_a_run_with_no_finished_episode_is_left_out_and_named(tmp_path, capsys):
+    train("mabc", out=tmp_path / "whole", **SHORT)
+    cut = {"horizon": 500, "total_timesteps": 1, "eval_episodes": 1}
+    train("mabc", out=tmp_path / "short", **cut)
+    assert main(["plot", str(tmp_path), f"--out={tmp_path}/curves.png", "--json"]) == 0
+    printed = capsys.readouterr()
+    assert len(json.loads(printed.out)["curves"]) == 1
+    assert f"left out {tmp_path / 'short'}" in printed.err
+    with pytest.raises(ValueError, match="no finished episode"):
+        plot(tmp_path / "short", tmp_path / "curves.png")

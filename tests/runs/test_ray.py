@@ -38,12 +38,14 @@ def test_a_sweep_on_two_nodes_survives_a_killed_worker(tmp_path):
     )
 
     report = json.loads((tmp_path / "report.json").read_text())
-    first, second = report["sweeps"]
+    first, second, late = report["sweeps"]
     assert report["address"].startswith("127.0.0.1:")
     assert (tmp_path / "killed").exists()
     assert len(list(tmp_path.glob("node-*"))) == 2
     assert (first["trained"], first["failures"]) == (12, {})
     assert (second["trained"], second["scores"]) == (0, first["scores"])
+    assert (late["trained"], late["failures"]) == (1, {})
+    assert "has no GPU" in (tmp_path / "refusal").read_text()
     settings = {"horizon": 5, "total_timesteps": 2000, "eval_episodes": 20}
     assert first["scores"][4]["return"] == train("mabc", out=tmp_path / "x", **settings).mean_return
     assert evaluate(tmp_path / "sweep/coin.pomdp/seed-3", episodes=10).env == "coin.pomdp"

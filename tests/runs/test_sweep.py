@@ -2,13 +2,20 @@
 
 import csv
 import json
+import subprocess
+import sys
+import time
 from functools import partial
 
+import gymnasium
 import pytest
+from gymnasium import spaces
 from scipy import stats
 
 from fsc_baselines import sweep, train
 from fsc_baselines.cli import main
+from fsc_baselines.runs.locks import FolderLock
+from fsc_wrappers import Rule
 from support.learner_envs import Scripted, mortal
 
 SHORT = {"total_timesteps": 3000, "eval_episodes": 50, "workers": 1}
@@ -75,3 +82,41 @@ def test_bad_settings_are_refused_before_any_run(tmp_path, settings, cause):
     with pytest.raises(ValueError, match=cause):
         sweep(out=tmp_path / "sweep", **settings)
     assert not (tmp_path / "sweep").exists()
+
+
+def test_the_tables_cover_every_run_in_the_folder(tmp_path):
+    sweep("mabc", seeds=2, vary={"window": [0, 1]}, algo="tabular", out=tmp_path, **SHORT)
+    sweep("mabc", seeds=1, vary={"window": [2]}, algo="tabular", out=tmp_path, **SHORT)
+    sweep("mabc", seeds=1, vary={"clock": [3]}, algo="tabular", out=tmp_path, **SHORT)
+    with (tmp_path / "summary.csv").open() as file:
+        rows = [(row["window"], row["clock"], row["runs"]) for row in csv.DictReader(file)]
+    assert rows == [("2", "3", "1"), ("0", "", "2"), ("1", "", "2"), ("2", "", "1")]
+    assert len((tmp_path / "scores.csv").read_text().splitlines()) == 1 + 6
+
+
+def test_an_id_registered_at_run_time_reaches_the_workers(tmp_path, monkeypatch):
+    spec = gymnasium.envs.registration.EnvSpec("Late-v0", lambda: Scripted(3.0))
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    envs = ["Late-v0", lambda: gymnasium.make("Late-v0")]
+    result = sweep(envs, seeds=1, algo="tabular", out=tmp_path, **SHORT)
+    assert [row["return_iqm"] for row in result.summary] == [6, 6]
+
+
+def test_workers_end_with_a_killed_sweep_and_leave_no_lock(tmp_path):
+    flags = ["mabc", "--algo=tabular", "--seeds=1", "--cpu-seconds=600", f"--out={tmp_path}"]
+    run = tmp_path / "mabc/seed-0"
+    command = [sys.executable, "-m", "fsc_baselines.cli", "sweep", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        while not (run / "checkpoint.safetensors").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+        process.communicate(timeout=60)  # the pipe closes when the last worker has gone
+    FolderLock(tmp_path).close()
+    assert train(out=run, resume=True, total_timesteps=1, eval_episodes=1).steps > 0
+
+
+def test_a_fault_in_a_rule_comes_back_with_its_traceback(tmp_path):
+    rule = Rule(spaces.Discrete(2), lambda state, own: int("bug"))
+    result = sweep("mabc", seeds=1, local=rule, algo="tabular", out=tmp_path, **SHORT)
+    assert 'test_sweep.py", line' in result.failures["mabc/seed-0"]

@@ -38,6 +38,13 @@ try:
     envs = [witness, "mabc", str(folder / "coin.pomdp")]
     settings = {"seeds": 4, "horizon": 5, "total_timesteps": 2000, "eval_episodes": 20}
     results = [sweep(envs, out=folder / "sweep", ray_address=address, **settings) for _ in "12"]
+    gymnasium.register("Late-v0", lambda: gymnasium.make("CartPole-v1").unwrapped)
+    settings |= {"seeds": 1, "ray_address": address}
+    results.append(sweep("Late-v0", out=folder / "late", **settings))
+    try:
+        sweep("mabc", out=folder / "gpu", device="cuda", **settings)
+    except ValueError as error:
+        (folder / "refusal").write_text(str(error))
 finally:
     cluster.shutdown()
 report = [{"trained": x.trained, "failures": x.failures, "scores": x.scores} for x in results]

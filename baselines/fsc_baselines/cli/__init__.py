@@ -5,13 +5,16 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Sequence
 
+from fsc_baselines.cli import console
+from fsc_baselines.runs.messages import explain, is_refusal
 from fsc_wrappers import __version__
 from fsc_wrappers.extras import require
 
-# Each module holds a dataclass `Command`, whose `run` returns a `Report`.
+# Each module holds a dataclass `Command`, whose `run` takes the flags typed and gives a `Report`.
 COMMANDS = {
     "train": "learn a controller from samples, by TRPO or natural policy gradient",
     "solve": "search for a controller of a finite game with exact natural policy gradient",
@@ -28,26 +31,46 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
+    try:
+        try:
+            return _run(_command_name(arguments[:1]), arguments[1:])
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes on exit
+        return 141
+
+
+def _command_name(arguments: list[str]) -> str:
     parser = argparse.ArgumentParser(prog="fsc", description="Finite-state controller baselines.")
     parser.add_argument("--version", action="version", version=f"fsc-wrappers {__version__}")
     commands = parser.add_subparsers(dest="name", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
-    name = parser.parse_args(arguments[:1]).name
+    with console.escaped_stderr():
+        return str(parser.parse_args(arguments).name)
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    prog, command = f"fsc {name}", None
     if "" not in sys.path:  # so that module:callable finds a file here, after all that is installed
         sys.path.append("")
     try:
         module = require(f"{__name__}.{name}", extra="baselines")
-        command = require(f"{__name__}.flags", extra="baselines").parse(
-            module.Command, f"fsc {name}", arguments[1:]
-        )
-        with contextlib.redirect_stdout(sys.stderr):  # environments print, and must not spoil JSON
-            report = command.run()
+        flags = require(f"{__name__}.flags", extra="baselines")
+        with console.escaped_stderr():
+            command, typed = flags.parse(module.Command, prog, arguments)
+        # Environments print, and must not spoil the JSON.
+        with contextlib.redirect_stdout(sys.stderr), console.plain_warnings(prog):
+            report = command.run(typed)
     except KeyboardInterrupt as interrupt:
-        print(f"fsc {name}: {str(interrupt) or 'interrupted'}", file=sys.stderr)
+        console.write([f"{prog}: {str(interrupt) or 'interrupted'}"], sys.stderr)
         return 130
-    except (ValueError, TypeError, OSError, ImportError) as error:
-        print(f"fsc {name}: error: {error}", file=sys.stderr)
+    except (Exception, SystemExit) as error:
+        if command is None and isinstance(error, SystemExit | BrokenPipeError):
+            raise  # the parser has printed its help or its complaint
+        text = f"{prog}: error: {explain(error)}" if is_refusal(error) else explain(error)
+        console.write(text.split("\n"), sys.stderr)
         return 1
-    print(json.dumps(report.data) if command.json else report.text)
-    return report.status
+    console.write([json.dumps(report.data)] if command.json else report.lines, sys.stdout)
+    return int(report.status)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import fsc_baselines
-from fsc_baselines.cli.flags import Output, Report
+from fsc_baselines.cli.flags import Output, Report, Typed
 from fsc_baselines.cli.solve import ProblemFlags, bound_lines
 from fsc_baselines.runs.reports import as_json
 from fsc_wrappers.memory.options import RewardName
@@ -22,10 +22,8 @@ class Command(Output, ProblemFlags):
     cpu_seconds: float = 5.0
     """More time gives a tighter bound, until it is exact."""
 
-    def run(self) -> Report:
-        result = fsc_baselines.upper_bound(**{k: x for k, x in vars(self).items() if k != "json"})
+    def run(self, typed: Typed) -> Report:
+        result = fsc_baselines.upper_bound(self.env, **typed)
         kind = "is" if result.is_exact else "may lie above"
         lines = [f"{result.env}, {result.criterion}", *bound_lines(result.upper_bound)]
-        return Report(
-            as_json(result), "\n".join([*lines, f"this {kind} the optimum under that sharing"])
-        )
+        return Report(as_json(result), [*lines, f"this {kind} the optimum under that sharing"])

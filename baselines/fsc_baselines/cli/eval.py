@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import fsc_baselines
-from fsc_baselines.cli.flags import Output, PlayFlags, Report, plus_minus
+from fsc_baselines.cli.flags import Output, PlayFlags, Report, Typed, plus_minus
 from fsc_baselines.cli.solve import bound_lines
 from fsc_baselines.runs.reports import as_json
 from fsc_wrappers.memory.options import RewardName
@@ -26,9 +26,8 @@ class Command(Output, PlayFlags):
     gap_seconds: float = 5.0
     """CPU time for narrowing the bracket of the Nash gap."""
 
-    def run(self) -> Report:
-        settings = {name: x for name, x in vars(self).items() if name not in ("folder", "json")}
-        result = fsc_baselines.evaluate(self.folder, **settings)
+    def run(self, typed: Typed) -> Report:
+        result = fsc_baselines.evaluate(self.folder, **typed)
         lines = [
             f"{result.env} with {result.information}",
             f"return {plus_minus(result.mean_return, result.return_se)} over {result.episodes:,} "
@@ -43,4 +42,4 @@ class Command(Output, PlayFlags):
             ]
         elif result.not_exact:
             lines.append(f"no exact value: {result.not_exact}")
-        return Report(as_json(result), "\n".join(lines))
+        return Report(as_json(result), lines)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import tyro
 
+from fsc_baselines.learners.settings import Training
 from fsc_wrappers import Options
 from fsc_wrappers.memory.options import Share
 
 T = TypeVar("T")
+Typed = dict[str, Any]  # the values of the flags that were typed, by the name of their field
 
 
 def _json_object(arguments: list[str]) -> dict[str, Any]:
@@ -36,10 +39,10 @@ JsonObject = Annotated[
 
 
 class Report(NamedTuple):
-    """What a command prints: `data` with --json, and `text` without."""
+    """What a command prints: `data` with --json, and `lines` without."""
 
     data: dict[str, Any]
-    text: str
+    lines: list[str]
     status: int = 0
 
 
@@ -69,8 +72,20 @@ class PlayFlags(EnvFlags):
     """Seeds the episodes and the actions."""
 
 
+class Unchecked:
+    """Settings as flags. The command checks those typed, since defaults may not go with them."""
+
+    def __post_init__(self) -> None:
+        pass
+
+
 @dataclass(frozen=True, kw_only=True)
-class MemoryFlags(Options):
+class TrainingFlags(Unchecked, Training):
+    """How to learn."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemoryFlags(Unchecked, Options):
     """What each agent remembers and hears."""
 
     share: Share = "observations"
@@ -82,16 +97,20 @@ class MemoryFlags(Options):
     shared: tyro.conf.Suppress[None] = None
 
 
-def parse(command: type[T], prog: str, arguments: Sequence[str]) -> T:
-    """Build a command from its flags. Nested dataclasses are groups of flags with no prefix."""
+def parse(command: type[T], prog: str, arguments: Sequence[str]) -> tuple[T, Typed]:
+    """Build a command from its flags. Nested dataclasses are groups of flags with no prefix.
+
+    Also returns the flags that were typed, at any value, less --json. Only they are passed on.
+    """
     markers = (tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone)
-    return tyro.cli(command, prog=prog, args=arguments, config=markers)
-
-
-def changed(flags: Any) -> dict[str, Any]:
-    """The fields of a dataclass of flags that differ from their defaults."""
-    values = {field: getattr(flags, field.name) for field in fields(flags)}
-    return {field.name: value for field, value in values.items() if value != field.default}
+    parsed = tyro.cli(command, prog=prog, args=arguments, config=markers)
+    values: Typed = {}
+    for name, value in vars(parsed).items():
+        values |= vars(value) if is_dataclass(value) else {name: value}
+    words = itertools.takewhile(lambda word: word != "--", arguments)
+    flags = {x[2:].partition("=")[0].replace("-", "_") for x in words if x.startswith("--")}
+    del values["json"]
+    return parsed, {name: x for name, x in values.items() if {name, f"no_{name}"} & flags}
 
 
 def plus_minus(mean: float, error: float | None) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import tyro
 
 import fsc_baselines
-from fsc_baselines.cli.flags import Output, Report
+from fsc_baselines.cli.flags import Output, Report, Typed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class Command(Output):
     x: Literal["steps", "cpu_seconds"] = "steps"
     """The horizontal axis."""
 
-    def run(self) -> Report:
-        curves = fsc_baselines.plot(self.runs, self.out, x=self.x)
+    def run(self, typed: Typed) -> Report:
+        curves = fsc_baselines.plot(self.runs, **typed)
         drawn = [{"panel": x.panel, "label": x.label, "runs": x.runs} for x in curves]
-        return Report({"out": str(self.out), "curves": drawn}, f"saved in {self.out}")
+        return Report({"out": str(self.out), "curves": drawn}, [f"saved in {self.out}"])

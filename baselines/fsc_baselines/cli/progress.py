@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from fsc_baselines.runs.messages import printable
+
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
@@ -27,12 +29,12 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
     with Progress(
         *columns, console=console, auto_refresh=False, transient=True, disable=is_off
     ) as bar:
-        task, due = bar.add_task(title, total=1.0, note=""), 0.0
+        task, due = bar.add_task(printable(title), total=1.0, note=""), 0.0
 
         def show(done: float, note: str) -> None:
             nonlocal due
             if time.monotonic() >= due:
-                bar.update(task, completed=done, note=note, refresh=True)
+                bar.update(task, completed=done, note=printable(note), refresh=True)
                 due = time.monotonic() + 0.25
 
         yield show

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fsc_baselines
-from fsc_baselines.cli.flags import Output, Report
+from fsc_baselines.cli.flags import Output, Report, Typed
 from fsc_baselines.cli.progress import progress_bar
 from fsc_baselines.runs.reports import as_json
 
@@ -22,10 +22,8 @@ class Command(Output):
     workers: int | None = None
     """Local processes. By default, one for each core."""
 
-    def run(self) -> Report:
+    def run(self, typed: Typed) -> Report:
         with progress_bar("reproduce") as show:
-            result = fsc_baselines.reproduce(
-                self.out, quick=self.quick, workers=self.workers, on_progress=show
-            )
+            result = fsc_baselines.reproduce(on_progress=show, **typed)
         lines = [f"{verdict.outcome}: {verdict.claim}" for verdict in result.verdicts]
-        return Report(as_json(result), "\n".join([*lines, f"saved in {result.report}"]))
+        return Report(as_json(result), [*lines, f"saved in {result.report}"])

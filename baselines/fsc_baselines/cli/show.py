@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fsc_baselines
-from fsc_baselines.cli.flags import Output, PlayFlags, Report
+from fsc_baselines.cli.flags import Output, PlayFlags, Report, Typed
 from fsc_baselines.runs.reports import as_json
-from fsc_baselines.runs.tables import as_text
+from fsc_baselines.runs.tables import as_lines
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +20,7 @@ class Command(Output, PlayFlags):
     out: Path | None = None
     """An episode's picture or .gif (by default DIR/episode.png); a controller's picture or .csv."""
 
-    def run(self) -> Report:
-        settings = {name: x for name, x in vars(self).items() if name not in ("folder", "json")}
-        shown = fsc_baselines.show(self.folder, **settings)
-        body = f"saved in {shown.out}" if shown.out else as_text(shown.table or [])
-        return Report(as_json(shown), f"{shown.env} with {shown.information}\n{body}")
+    def run(self, typed: Typed) -> Report:
+        shown = fsc_baselines.show(self.folder, **typed)
+        body = [f"saved in {shown.out}"] if shown.out else as_lines(shown.table or [])
+        return Report(as_json(shown), [f"{shown.env} with {shown.information}", *body])

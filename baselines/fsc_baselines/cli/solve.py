@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import tyro
 
 import fsc_baselines
-from fsc_baselines.cli.flags import EnvFlags, MemoryFlags, Output, Report, changed
+from fsc_baselines.cli.flags import EnvFlags, MemoryFlags, Output, Report, Typed
 from fsc_baselines.cli.progress import progress_bar
 from fsc_baselines.exact.settings import Solving
 from fsc_baselines.runs.reports import as_json
@@ -32,9 +32,6 @@ class OpenMemoryFlags(MemoryFlags):
     window: int | None = None  # type: ignore[assignment]
     """Own past steps that an agent keeps. With --plain or --clock, 2 by default."""
 
-    def __post_init__(self) -> None:
-        """`solve` checks the options, once it has filled in the window."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Command(Output, ProblemFlags):
@@ -47,7 +44,7 @@ class Command(Output, ProblemFlags):
     information: OpenMemoryFlags = field(default_factory=OpenMemoryFlags)
     solving: Solving = field(default_factory=Solving)
 
-    def run(self) -> Report:
+    def run(self, typed: Typed) -> Report:
         solve, status = fsc_baselines.solve, 0
         from fsc_baselines.runs.solving import SolveInterrupted  # --help should not wait for it
 
@@ -57,17 +54,7 @@ class Command(Output, ProblemFlags):
                 show(done, f"value {row['value']:.6g}")
 
             try:
-                result = solve(
-                    self.env,
-                    out=self.out,
-                    env_kwargs=self.env_kwargs,
-                    horizon=self.horizon,
-                    discount=self.discount,
-                    start=self.start,
-                    on_progress=watch,
-                    **changed(self.information),
-                    **changed(self.solving),
-                )
+                result = solve(self.env, on_progress=watch, **typed)
             except SolveInterrupted as interrupt:
                 result, status = interrupt.result, 130
         work = f"{result.runs:,} runs"
@@ -77,11 +64,10 @@ class Command(Output, ProblemFlags):
             f"{result.env} with {result.information}",
             f"value {result.value:.6f} (exact; {result.criterion})",
             *bound_lines(result.upper_bound),
-            f"{work} in {result.cpu_seconds:.1f} CPU seconds"
-            + ", stopped by Ctrl-C" * bool(status),
+            f"{work} in {result.cpu_seconds:.1f} CPU seconds" + ", stopped early" * bool(status),
             f"saved in {result.out}",
         ]
-        return Report(as_json(result), "\n".join(lines), status)
+        return Report(as_json(result), lines, status)
 
 
 def bound_lines(bound: float | None) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -9,11 +10,20 @@ from typing import Annotated
 import tyro
 
 import fsc_baselines
-from fsc_baselines.cli.flags import EnvFlags, JsonObject, MemoryFlags, Output, Report, changed
+from fsc_baselines.cli.flags import (
+    EnvFlags,
+    JsonObject,
+    MemoryFlags,
+    Output,
+    Report,
+    TrainingFlags,
+    Typed,
+)
 from fsc_baselines.cli.progress import progress_bar
-from fsc_baselines.learners.settings import Algorithm, Training
+from fsc_baselines.learners.settings import Algorithm
 from fsc_baselines.runs.reports import as_json
-from fsc_baselines.runs.tables import as_text
+from fsc_baselines.runs.tables import as_lines
+from fsc_wrappers.memory.checks import check_count
 from fsc_wrappers.memory.options import Share
 
 
@@ -42,29 +52,37 @@ class Command(Output, EnvFlags):
     ray_address: str | None = None
     """Use this running Ray cluster in place of local cores."""
     information: MemoryFlags = field(default_factory=MemoryFlags)
-    learning: Training = field(default_factory=Training)
+    learning: TrainingFlags = field(default_factory=TrainingFlags)
 
-    def run(self) -> Report:
-        listed = {"window": self.windows, "share": self.shares, "algo": self.algos}
-        settings = changed(self.information) | changed(self.learning)
+    def run(self, typed: Typed) -> Report:
+        settings = dict(typed)
+        listed = {x: settings.pop(f"{x}s") for x in ("window", "share", "algo") if f"{x}s" in typed}
+        vary = settings.pop("vary", {})
+        for name in listed.keys() & vary.keys():
+            raise ValueError(f"{name} is set twice: by --{name}s and by --vary")
         first = settings.pop("seed", 0)
-        for name in ("env_kwargs", "horizon"):
-            settings |= {name: value} if (value := getattr(self, name)) is not None else {}
+        check_count("seeds", settings.pop("seeds", self.seeds), least=1, most=sys.maxsize)
         with progress_bar("sweep") as show:
             result = fsc_baselines.sweep(
                 self.envs,
                 seeds=range(first, first + self.seeds),
-                vary={name: x for name, x in listed.items() if x} | (self.vary or {}),
-                out=self.out,
-                workers=self.workers,
-                ray_address=self.ray_address,
+                vary=listed | vary,
                 on_run=lambda done, total: show(done / total, f"{done} of {total} runs"),
                 **settings,
             )
         lines = [
-            as_text(result.summary),
+            *as_lines(result.summary),
             "return_iqm is the interquartile mean over runs; low to high is its 95% interval",
-            *(f"failed: {name}: {error}" for name, error in result.failures.items()),
+            *_failure_lines(result.failures),
             f"trained {result.trained} runs; saved in {result.out}",
         ]
-        return Report(as_json(result), "\n".join(lines), status=int(bool(result.failures)))
+        return Report(as_json(result), lines, status=int(bool(result.failures)))
+
+
+def _failure_lines(failures: dict[str, str]) -> list[str]:
+    """A traceback is shown once, with all the runs that it stopped."""
+    runs: dict[str, list[str]] = {}
+    for name, error in failures.items():
+        runs.setdefault(error, []).append(name)
+    texts = (f"failed: {', '.join(names)}: {error}" for error, names in runs.items())
+    return [line for text in texts for line in text.split("\n")]

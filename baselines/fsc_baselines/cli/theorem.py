@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import fsc_baselines
-from fsc_baselines.cli.flags import JsonObject, MemoryFlags, Output, Report, changed
+from fsc_baselines.cli.flags import JsonObject, MemoryFlags, Output, Report, Typed
 from fsc_baselines.cli.solve import Game
 from fsc_baselines.runs.reports import as_json
 
@@ -32,9 +32,8 @@ class Command(Output):
     """CPU time for each bracket of the gap."""
     information: MemoryFlags = field(default_factory=MemoryFlags)
 
-    def run(self) -> Report:
-        settings = {k: x for k, x in vars(self).items() if k not in ("json", "information")}
-        result = fsc_baselines.theorem(**settings, **changed(self.information))
+    def run(self, typed: Typed) -> Report:
+        result = fsc_baselines.theorem(self.env, **typed)
         figures = {
             "step size": result.step_size,
             "phi_max": result.phi_max,
@@ -54,4 +53,4 @@ class Command(Output):
             *result.verdicts,
             result.scope,
         ]
-        return Report(as_json(result), "\n".join(lines))
+        return Report(as_json(result), lines)

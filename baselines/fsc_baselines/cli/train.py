@@ -9,9 +9,16 @@ from typing import Annotated, Any
 import tyro
 
 import fsc_baselines
-from fsc_baselines.cli.flags import EnvFlags, MemoryFlags, Output, Report, changed, plus_minus
+from fsc_baselines.cli.flags import (
+    EnvFlags,
+    MemoryFlags,
+    Output,
+    Report,
+    TrainingFlags,
+    Typed,
+    plus_minus,
+)
 from fsc_baselines.cli.progress import progress_bar
-from fsc_baselines.learners.settings import Training
 from fsc_baselines.runs.reports import as_json
 
 
@@ -27,30 +34,21 @@ class Command(Output, EnvFlags):
     resume: bool = False
     """Go on with the run in --out, from its last checkpoint."""
     information: MemoryFlags = field(default_factory=MemoryFlags)
-    learning: Training = field(default_factory=Training)
+    learning: TrainingFlags = field(default_factory=TrainingFlags)
 
-    def run(self) -> Report:
+    def run(self, typed: Typed) -> Report:
         with progress_bar(self.env or "train") as show:
 
             def watch(row: dict[str, Any], done: float) -> None:
                 latest = f", return {row['return']:.2f}" if "return" in row else ""
                 show(done, f"{row['steps']:,} steps{latest}")
 
-            result = fsc_baselines.train(
-                self.env,
-                out=self.out,
-                env_kwargs=self.env_kwargs,
-                horizon=self.horizon,
-                resume=self.resume,
-                on_iteration=watch,
-                **changed(self.information),
-                **changed(self.learning),
-            )
-        text = (
-            f"{result.env} with {result.information}\n"
+            result = fsc_baselines.train(self.env, on_iteration=watch, **typed)
+        lines = [
+            f"{result.env} with {result.information}",
             f"return {plus_minus(result.mean_return, result.return_se)} over {result.episodes:,} "
-            f"fresh episodes of {result.length:.2f} steps (sampled actions, undiscounted)\n"
-            f"{result.algo}: {result.steps:,} steps in {result.cpu_seconds:.1f} CPU seconds\n"
-            f"saved in {result.out}"
-        )
-        return Report(as_json(result), text)
+            f"fresh episodes of {result.length:.2f} steps (sampled actions, undiscounted)",
+            f"{result.algo}: {result.steps:,} steps in {result.cpu_seconds:.1f} CPU seconds",
+            f"saved in {result.out}",
+        ]
+        return Report(as_json(result), lines)

@@ -3,10 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from fsc_wrappers.memory.checks import check_choice, check_count, check_positive
+import numpy as np
+
+from fsc_wrappers.memory.checks import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_number,
+    check_positive,
+)
 
 Algorithm = Literal["trpo", "npg", "tabular"]
 MemoryKind = Literal["window", "learned"]
@@ -68,28 +77,40 @@ class Training:
     """Also log the metrics for TensorBoard, inside the run folder."""
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # which JSON cannot store
+                object.__setattr__(self, name, value.item())
         check_choice("algo", self.algo, Algorithm)
         check_choice("memory", self.memory, MemoryKind)
         check_count("memory_states", self.memory_states, least=1, most=128)
         check_count("seed", self.seed, least=0)
-        counts = ("total_timesteps", "threads", "num_envs", "batch_steps", "cg_steps")
-        for name in (*counts, "eval_episodes"):
+        for name in ("threads", "cg_steps"):
+            check_count(name, getattr(self, name), least=1)
+        for name in ("total_timesteps", "num_envs", "batch_steps", "eval_episodes"):
             if (value := getattr(self, name)) is not None:
                 check_count(name, value, least=1)
         if self.hidden is not None:
-            object.__setattr__(self, "hidden", tuple(self.hidden))
-            check_count("the number of hidden layers", len(self.hidden), least=1, most=16)
-            for width in self.hidden:
+            if not isinstance(self.hidden, Iterable):
+                raise TypeError(f"hidden must be a list of widths, got {self.hidden!r}")
+            widths = tuple(self.hidden)
+            check_count("the number of hidden layers", len(widths), least=1, most=16)
+            for width in widths:
                 check_count("a hidden width", width, least=1, most=4096)
-        for name in ("cpu_seconds", "target_kl", "step_size", "critic_rate"):
+            object.__setattr__(self, "hidden", tuple(map(int, widths)))
+        for name in ("cpu_seconds", "step_size"):
             if (value := getattr(self, name)) is not None:
                 check_positive(name, value)
+        for name in ("target_kl", "critic_rate"):
+            check_positive(name, getattr(self, name))
         for name in ("entropy", "damping", "checkpoint_seconds"):
-            if not 0 <= (value := getattr(self, name)) < math.inf:
-                raise ValueError(f"{name} must be 0 or more, got {value}")
+            check_number(name, getattr(self, name), least=0)
         for name in ("gamma", "gae_lambda"):
-            if (value := getattr(self, name)) is not None and not 0 <= value <= 1:
-                raise ValueError(f"{name} must lie between 0 and 1, got {value}")
+            if (value := getattr(self, name)) is not None:
+                check_number(name, value, least=0, most=1)
+        for name in ("separate", "tensorboard"):
+            check_flag(name, getattr(self, name))
+        if not isinstance(self.device, str):
+            raise TypeError(f"device must be a name such as 'cuda', got {self.device!r}")
         if self.algo == "trpo" and self.step_size is not None:
             raise ValueError("trpo sizes its steps by target_kl; step_size is for npg and tabular")
 

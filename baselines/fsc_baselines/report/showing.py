@@ -10,11 +10,10 @@ from typing import Any
 
 from fsc_baselines.report.controllers import controller_rows, draw_machines, observe_machines
 from fsc_baselines.report.episodes import play_episode, save_frames
-from fsc_baselines.runs.environment import EnvFactory
-from fsc_baselines.runs.evaluation import run_environment
-from fsc_baselines.runs.folder import RunFolder
-from fsc_baselines.runs.policy_file import load
+from fsc_baselines.runs.evaluation import open_run
+from fsc_baselines.runs.messages import printable
 from fsc_baselines.runs.tables import as_csv
+from fsc_wrappers.memory.checks import check_count, check_flag
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,37 @@ def show(
     seed: int = 0,
     **code: Any,
 ) -> Shown:
-    """Draw an episode into `out` (a picture or a .gif; by default episode.png in the run folder).
+    """Draw an episode of a run's policy, or its controller.
 
-    With `controller`, tabulate the controller, and write to any `out` its table (.csv) or graph.
-    `code` is passed to `load`.
+    Args:
+        run: A run folder.
+        out: For an episode, a picture or a .gif; by default episode.png in the run folder. For a
+            controller, a .csv for its table or a picture for its graph; by default no file.
+        controller: Show the controller, as far as play reaches it, and no episode.
+        env: Another environment with the same agents and spaces. By default the run's own.
+        env_kwargs: Arguments of `env`, or changes to those of the run's own environment.
+        horizon: The length of an episode, with the same default as in `evaluate`.
+        greedy: Play the likeliest action. Otherwise actions are sampled.
+        seed: Seeds the episodes and the actions.
+        **code: Memories and messages made of Python functions, as `load` takes them.
+
+    Returns:
+        The file that was written, and a controller's table.
+
+    Example:
+        >>> run = fsc_baselines.train("mabc", total_timesteps=10_000).out
+        >>> show(run).out.name
+        'episode.png'
     """
-    folder = RunFolder(run)
-    record = folder.record()
-    discount = record["settings"].get("discount")
-    factory = EnvFactory(run_environment(record, env, env_kwargs, horizon), discount)
-    policy, path, table = load(run, **code), None if out is None else Path(out), None
+    check_count("seed", seed, least=0)
+    check_flag("controller", controller)
+    check_flag("greedy", greedy)
+    policy, factory, _ = open_run(run, env, env_kwargs, horizon, None, code)
+    path, table = None if out is None else Path(out), None
     name, information = factory.environment.name, policy.team.information
-    title = f"{name}: {information}"
+    title = printable(f"{name}: {information}")
     if not controller:
-        path = path or folder.path / "episode.png"
+        path = path or Path(run) / "episode.png"
         save_frames({title: play_episode(policy, factory, seed=seed, greedy=greedy)}, path)
     else:
         machines = observe_machines(policy, factory, seed=seed, greedy=greedy)

@@ -7,28 +7,74 @@ import json
 import math
 import os
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fsc_wrappers import BatchedGame, Options
+import gymnasium
+
+from fsc_baselines.runs.digests import digest, file_digest
+from fsc_wrappers import BatchedGame, Options, make_env
 from fsc_wrappers.games.catalog import is_game, is_problem_file, load_game
+from fsc_wrappers.memory.checks import check_count
 from fsc_wrappers.vector.copies import Copies, make_copies
+from fsc_wrappers.wrappers.adapters import as_parallel
 from fsc_wrappers.wrappers.common import layers
+
+_TRIAL_STEPS = 5000
 
 
 @dataclass(frozen=True)
 class Environment:
-    """`source` is whatever `fsc_wrappers.make` takes; `kwargs` go to it."""
+    """Which environment a run uses.
+
+    Attributes:
+        source: Whatever `fsc_wrappers.make` takes.
+        kwargs: The environment's own arguments.
+        horizon: The horizon that the user gave, here or in `kwargs`. None leaves the
+            environment its own.
+        digest: A hash of the content of a problem file, a Python object or a Gymnasium
+            registration. It is computed unless given, and is None for any other name.
+        name: A short name, for folders and reports. It is taken from `source` unless given.
+    """
 
     source: Any
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     horizon: int | None = None
+    digest: str | None = None
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.kwargs, Mapping):
+            raise TypeError(f"env_kwargs must map names to values, got {self.kwargs!r}")
+        kwargs = dict(self.kwargs)
+        inner = kwargs.pop("horizon", None)
+        horizon = inner if self.horizon is None else self.horizon
+        if horizon is not None:
+            check_count("horizon", horizon, least=1)
+            object.__setattr__(self, "horizon", int(horizon))
+        object.__setattr__(self, "kwargs", kwargs)
+        object.__setattr__(self, "digest", self.digest or self._content_digest())
+        object.__setattr__(self, "name", self.name or self._source_name())
+
+    def _content_digest(self) -> str | None:
+        if is_problem_file(self.source):
+            return file_digest(self.source)
+        objects = self.kwargs if _as_json(self.kwargs) is None else None
+        if not isinstance(self.source, str | None):
+            return digest([self.game_or_source, objects])
+        if spec := gymnasium.registry.get(self.source or ""):
+            return digest([spec.entry_point, spec.kwargs, spec.max_episode_steps, objects])
+        return None if objects is None else digest([self.source, objects])
 
     @property
-    def name(self) -> str:
-        """A short name, for folders and reports."""
+    def game_or_source(self) -> Any:
+        """The game behind one of `make_game`'s environments, or else the source."""
+        return getattr(self.source, "game", self.source) if is_game(self.source) else self.source
+
+    def _source_name(self) -> str:
         if isinstance(self.source, str | os.PathLike):
             return Path(self.source).name if is_problem_file(self.source) else str(self.source)
         named = getattr(self.source, "game", self.source)
@@ -40,19 +86,50 @@ class Environment:
         return {**self.kwargs, **({} if self.horizon is None else {"horizon": self.horizon})}
 
     def game(self) -> BatchedGame | None:
-        """The batched game, if the environment is one."""
+        """The batched game, if the environment is one. A file that has changed is refused."""
+        if is_problem_file(self.source) and file_digest(self.source) != self.digest:
+            raise ValueError(
+                f"{self.source} has changed since the run began. To score or show the policy on "
+                "the file as it is now, give its path as the environment (--env)"
+            )
         return load_game(self.source, **self.settings) if is_game(self.source) else None
+
+    def ends_by_itself(self) -> bool:
+        """Whether it has a horizon or a time limit, or ends an episode of random play."""
+        if (game := self.game()) is not None:
+            return game.horizon is not None
+        built = make_env(EnvFactory(self).source, **self.settings)
+        with closing(as_parallel(built)) as env:
+            if time_limit(built) is not None:
+                return True
+            env.reset(seed=0)
+            spaces = {
+                agent: copy.deepcopy(env.action_space(agent)) for agent in env.possible_agents
+            }
+            for seed, space in enumerate(spaces.values()):
+                space.seed(seed)
+            for _ in range(_TRIAL_STEPS):
+                env.step({agent: spaces[agent].sample() for agent in env.agents})
+                if not env.agents:
+                    return True
+        return False
 
     def describe(self) -> dict[str, Any]:
         """As JSON. The source is None if it was a Python object, or took any as arguments."""
         source = os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
-        if source is not None and is_problem_file(source):
-            source = str(Path(source).resolve())
-        try:
-            kwargs = json.loads(json.dumps(self.kwargs))
-        except TypeError:
-            source, kwargs = None, {}
-        return {"name": self.name, "source": source, "kwargs": kwargs, "horizon": self.horizon}
+        horizon, kwargs = self.horizon, _as_json(self.kwargs)
+        if is_problem_file(self.source):
+            source = str(Path(self.source).resolve())
+        elif horizon is None:
+            horizon = getattr(self.game(), "horizon", None)
+        return {
+            "name": self.name,
+            "source": None if kwargs is None else source,
+            "kwargs": kwargs or {},
+            "horizon": horizon,
+            "given_horizon": self.horizon,
+            "digest": self.digest,
+        }
 
     @classmethod
     def from_description(cls, described: Mapping[str, Any]) -> Environment:
@@ -62,7 +139,7 @@ class Environment:
                 f"the run's environment, {described['name']}, was a Python object and is not "
                 "stored: give it again"
             )
-        return cls(described["source"], described["kwargs"], described["horizon"])
+        return cls(*(described[key] for key in ("source", "kwargs", "given_horizon", "digest")))
 
 
 class EnvFactory:
@@ -76,9 +153,9 @@ class EnvFactory:
         self.environment = environment
         self.source = source = environment.source
         if hasattr(source, "reset") and not isinstance(source, type):  # an environment itself
-            self.source = partial(copy.deepcopy, source)
+            self.source = partial(_copy_of, source)
         self.game = game = environment.game()
-        self.horizon: int | None = environment.settings.get("horizon")
+        self.horizon = environment.horizon
         self.discount: float | None = None
         if game is not None:
             self.horizon = game.horizon
@@ -105,3 +182,20 @@ def time_limit(env: Any) -> int | None:
             if isinstance(limit := getattr(layer, "__dict__", {}).get(name), int):
                 return limit
     return None
+
+
+def _copy_of(env: Any) -> Any:
+    try:
+        return copy.deepcopy(env)
+    except Exception as error:
+        raise TypeError(
+            f"this {type(env).__name__} cannot be copied ({error}). A function that builds it "
+            "works: pass that in its place"
+        ) from None
+
+
+def _as_json(kwargs: Mapping[str, Any]) -> dict[str, Any] | None:
+    try:
+        return dict(json.loads(json.dumps(kwargs)))
+    except (TypeError, ValueError):
+        return None

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import math
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fsc_baselines.policies.policy import Policy
+from fsc_baselines.runs.digests import digest
 from fsc_baselines.runs.environment import EnvFactory, Environment
 from fsc_baselines.runs.folder import RunFolder
 from fsc_baselines.runs.policy_file import load
+from fsc_baselines.runs.records import RunRecord
 from fsc_baselines.runs.scoring import score
-from fsc_wrappers.games.catalog import is_game, load_game
-from fsc_wrappers.games.finite import check_discount, is_finite
-from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers import BatchedGame
+from fsc_wrappers.games.finite import is_finite
+from fsc_wrappers.memory.checks import check_count, check_flag, check_number
 from fsc_wrappers.memory.options import RewardName
 
 
@@ -38,17 +41,48 @@ class Evaluation:
     not_exact: str | None = None
 
 
-def run_environment(
-    record: dict[str, Any], env: Any, env_kwargs: Mapping[str, Any] | None, horizon: int | None
-) -> Environment:
-    """The run's own environment with any changes, or `env` with the run's horizon."""
+def open_run(
+    run: str | os.PathLike[str],
+    env: Any,
+    env_kwargs: Mapping[str, Any] | None,
+    horizon: int | None,
+    discount: float | None,
+    code: Mapping[str, Any],
+) -> tuple[Policy, EnvFactory, float | None]:
+    """A run's policy, the environment to play it in, and the discount of its exact value."""
+    record = RunFolder(run).record()
+    given = Environment(env, {} if env_kwargs is None else env_kwargs, horizon)
+    if discount is not None:
+        check_number("discount", discount, least=0, most=1)
+    elif given.horizon in (None, record["env"]["horizon"]):
+        discount = record["settings"].get("discount")
+    factory, policy = EnvFactory(_environment(record, given), discount), load(run, **code)
+    for name, stored in record["digests"].items():
+        if name in code and digest(getattr(policy.team.options, name)) != stored:
+            message = (
+                f"{name} differs in its code or its values from the one that {run} was made with"
+            )
+            warnings.warn(message, stacklevel=3)
+    return policy, factory, discount
+
+
+def _environment(record: RunRecord, given: Environment) -> Environment:
+    """The run's environment with the changes in `given`, or the one that `given` names.
+
+    A horizon that the run was given carries over. One that was its game's own carries over only
+    to an environment that would otherwise never end.
+    """
     stored = record["env"]
-    if env is None:
+    if given.source is None:
         own = Environment.from_description(stored)
-        return Environment(own.source, {**own.kwargs, **(env_kwargs or {})}, horizon or own.horizon)
-    is_built = is_game(env) and not isinstance(env, str | os.PathLike)
-    has_own = is_built and load_game(env).horizon is not None
-    return Environment(env, env_kwargs or {}, horizon or (None if has_own else stored["horizon"]))
+        given = replace(own, kwargs={**own.kwargs, **given.kwargs}, horizon=given.horizon)
+    if given.horizon is not None or stored["horizon"] is None:
+        return given
+    # A game that the user has built anew was given its horizon then.
+    is_rebuilt = isinstance(given.game_or_source, BatchedGame) and given.digest != stored["digest"]
+    if (stored["given_horizon"] is None or is_rebuilt) and given.ends_by_itself():
+        return given
+    return replace(given, horizon=stored["horizon"])
 
 
 def evaluate(
@@ -66,25 +100,36 @@ def evaluate(
     gap_seconds: float = 5.0,
     **code: Any,
 ) -> Evaluation:
-    """Score the policy of a run folder on its own environment, or on `env`.
+    """Score the policy of a run folder on fresh episodes and, on a finite game, exactly.
 
-    `reward` replaces the run's option, as for an outside environment that pays agents one by one.
-    On a finite game, `exact` adds the value under `discount`, by default the one it was solved
-    with, and a bracket of the Nash gap that takes up to about `gap_seconds` of CPU time.
-    `code` is passed to `load`.
+    Args:
+        run: A run folder.
+        episodes: How many to play. By default 20,000 of a small batched game, else 200.
+        env: Another environment with the same agents and spaces. By default the run's own.
+        env_kwargs: Arguments of `env`, or changes to those of the run's own environment.
+        horizon: The length of an episode. By default the horizon that the run was given, or else
+            the environment's own.
+        reward: Replaces the run's option, as for an environment that pays agents one by one.
+        greedy: Play the likeliest action. Otherwise actions are sampled.
+        seed: Seeds the episodes and the actions.
+        discount: The discount of the exact value. By default the one that it was solved with.
+        exact: On a finite game, add the exact value and a bracket of the Nash gap.
+        gap_seconds: About how much CPU time the bracket may take.
+        **code: Memories and messages made of Python functions, as `load` takes them.
+
+    Returns:
+        The mean return with its standard error, and any exact figures.
+
+    Example:
+        >>> run = fsc_baselines.train("mabc", total_timesteps=10_000).out
+        >>> evaluate(run, episodes=100, horizon=5, exact=False).length
+        5.0
     """
-    if horizon is not None:
-        check_count("horizon", horizon, least=1)
     check_count("seed", seed, least=0)
-    if not 0 <= gap_seconds < math.inf:
-        raise ValueError(f"gap_seconds must be 0 or more, got {gap_seconds}")
-    record = RunFolder(run).record()
-    if discount is None and horizon in (None, record["env"]["horizon"]):
-        discount = record["settings"].get("discount")
-    if discount is not None:
-        check_discount(discount)
-    factory = EnvFactory(run_environment(record, env, env_kwargs, horizon), discount)
-    policy = load(run, **code)
+    check_number("gap_seconds", gap_seconds, least=0)
+    check_flag("greedy", greedy)
+    check_flag("exact", exact)
+    policy, factory, discount = open_run(run, env, env_kwargs, horizon, discount, code)
     options = policy.team.options
     if reward not in (None, options.reward) and options.remember_rewards:
         raise ValueError("this policy remembers its rewards, so they cannot be changed")

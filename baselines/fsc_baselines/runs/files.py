@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-FORMAT = 1
+FORMAT = 2
 
 
 class DamagedRunError(ValueError):
@@ -34,9 +35,37 @@ def write_bytes(path: Path, content: bytes) -> None:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        raise type(error)(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_csv(path: Path, content: bytes) -> None:
+    """Replace a table, or write NAME.new.csv beside it while it cannot be replaced.
+
+    Windows refuses to replace a file that a spreadsheet has open.
+    """
+    spare = _spare(path)
+    try:
+        write_bytes(path, content)
+        while (stale := newest_csv(path)) != path:
+            stale.unlink()
+    except PermissionError:
+        if not path.exists():
+            raise
+        if not spare.exists():
+            message = f"{path} is open in another program, so its new rows go to {spare.name}"
+            warnings.warn(message, stacklevel=2)
+        write_csv(spare, content)  # which may be open too
+
+
+def newest_csv(path: Path) -> Path:
+    """The file that holds what `write_csv` last wrote to `path`."""
+    return newest_csv(_spare(path)) if _spare(path).exists() else path
+
+
+def _spare(path: Path) -> Path:
+    return path.with_suffix(".new.csv")
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -45,7 +74,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """Read what `write_json` wrote."""
+    """Read what `write_json` wrote, with its number under "format"."""
     return _parse(path, path.read_bytes())
 
 
@@ -57,7 +86,7 @@ def write_arrays(path: Path, header: dict[str, Any], arrays: dict[str, np.ndarra
 
 
 def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Read what `write_arrays` wrote."""
+    """Read what `write_arrays` wrote. The header has its number under "format"."""
     try:
         with safetensors.safe_open(path, "np") as file:
             header = _parse(path, (file.metadata() or {}).get("fsc", ""))
@@ -69,11 +98,11 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 def _parse(path: Path, text: str | bytes) -> dict[str, Any]:
     try:
         content = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise DamagedRunError(path, error) from None
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise DamagedRunError(path, "it has no format number")
-    if (found := content.pop("format")) > FORMAT:
+    if (found := content["format"]) > FORMAT:
         raise ValueError(
             f"{path} has format {found}, and this release reads formats up to {FORMAT}. "
             "Upgrade fsc-wrappers"

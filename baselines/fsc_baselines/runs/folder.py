@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import csv
 import itertools
-import json
 import os
 import platform
 import re
 import time
-from collections.abc import Container
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from fsc_baselines.policies.descriptions import describe_options
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.runs import files
 from fsc_baselines.runs.environment import Environment
+from fsc_baselines.runs.locks import FolderLock
+from fsc_baselines.runs.migration import upgrade_record
 from fsc_baselines.runs.policy_file import POLICY_FILE, save_policy
+from fsc_baselines.runs.records import (
+    RunRecord,
+    check_record,
+    check_result,
+    describe_memory,
+    describe_run,
+)
 from fsc_baselines.runs.reports import as_json
 from fsc_baselines.runs.tables import as_csv
 from fsc_wrappers.memory.team import Team
@@ -34,10 +40,14 @@ _LIBRARIES = ("fsc-wrappers", "numpy", "gymnasium", "pettingzoo", "torch", "numb
 
 
 class RunFolder:
-    """Each file is replaced whole or not at all."""
+    """Each file is replaced whole or not at all.
+
+    A folder from `create` or `reopen` is locked against other writers until `close`.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
+        self._lock: FolderLock | None = None
 
     @classmethod
     def check_free(cls, out: str | os.PathLike[str] | None) -> None:
@@ -61,67 +71,93 @@ class RunFolder:
         """Start a run in `out`, or in a new folder under `runs/`."""
         cls.check_free(out)
         folder = cls(out if out is not None else new_folder(f"{environment.name}-{command}"))
-        folder.path.mkdir(parents=True, exist_ok=True)
-        folder.write_record(
-            {
-                "command": command,
-                "env": environment.describe(),
-                **_memory_of(team),
-                "settings": settings,
-                "versions": _versions(),
-            }
-        )
+        folder._lock = FolderLock(folder.path)
+        try:
+            cls.check_free(folder.path)  # another command may have come and gone meanwhile
+            described = describe_run(environment, team.options, settings)
+            labels = {"command": command, "information": team.information}
+            folder.write_record({**labels, **described, "versions": _versions()})
+        except BaseException:
+            folder.close()
+            raise
         return folder
 
-    def write_record(self, record: dict[str, Any]) -> None:
+    @classmethod
+    def reopen(cls, out: str | os.PathLike[str]) -> RunFolder:
+        """Take an existing run, to write it further."""
+        folder = cls(out)
+        folder.record()  # so that no lock is made in what is not a run folder
+        folder._lock = FolderLock(folder.path)
+        return folder
+
+    def close(self) -> None:
+        """Let other commands write the folder."""
+        if self._lock is not None:
+            self._lock.close()
+
+    def write_record(self, record: RunRecord) -> None:
         files.write_json(self.path / RUN_FILE, record)
 
-    def record(self) -> dict[str, Any]:
-        """What the run was asked to do, and with which versions."""
+    def record(self) -> RunRecord:
+        """What the run was asked to do, and with which versions: checked, in the current format."""
         path = self.path / RUN_FILE
         if not path.is_file():
             raise FileNotFoundError(f"{self.path} is not a run folder: it has no {RUN_FILE}")
-        record = files.read_json(path)
-        for key, parts in (("env", ("name", "source", "kwargs", "horizon")), ("options", ())):
-            if not isinstance(record.get(key), dict) or set(parts) - record[key].keys():
-                raise files.DamagedRunError(path, f"its {key!r} is missing or incomplete")
-        for key in {"command", "information", "settings"} - record.keys():
-            raise files.DamagedRunError(path, f"it has no {key!r}")
+        stored = files.read_json(path)
+        try:
+            record = upgrade_record(stored)
+            check_record(record)
+        except KeyError as error:
+            raise files.DamagedRunError(path, f"it has no {error}") from None
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise files.DamagedRunError(path, error) from None
+        del record["format"]
         return record
 
     def write_memory(self, team: Team) -> None:
         """Record the memory that a run ended with, if it chose its own."""
-        self.write_record({**self.record(), **_memory_of(team)})
+        memory = {"information": team.information, **describe_memory(team.options)}
+        self.write_record(self.record() | memory)
 
-    def check_settings(self, asked: dict[str, Any], free: Container[str]) -> None:
-        """Refuse to go on with this run under other settings, bar those named in `free`."""
-        record = self.record()
-        stored = {**record["env"], **record["options"], **record["settings"]}
-        for name, value in json.loads(json.dumps(asked)).items():
-            if name not in free and value != stored.get(name, value):
-                raise ValueError(
-                    f"{self.path} holds a run with {name}={stored[name]!r}, not {value!r}"
-                )
+    def has_trained(self) -> bool:
+        """Whether the folder holds more than the untrained policy that a run begins with."""
+        if (self.path / RESULT_FILE).exists():
+            return True
+        if (self.path / METRICS_FILE).exists():
+            return bool(self.metrics())
+        return (self.path / POLICY_FILE).exists()
 
     def write_policy(self, policy: Policy) -> None:
         save_policy(policy, self.path / POLICY_FILE)
 
     def write_result(self, result: Any) -> None:
-        """Keep a result dataclass, less its `out`, since the folder may be moved."""
+        """Keep a result dataclass, less its `out`, since the folder may be moved.
+
+        This finishes the run, and releases the folder.
+        """
         figures = {key: x for key, x in as_json(result).items() if key != "out"}
         files.write_json(self.path / RESULT_FILE, figures)
+        self.close()
 
     def result(self) -> dict[str, Any] | None:
         """The final figures, or None if the run has not finished."""
         path = self.path / RESULT_FILE
-        return files.read_json(path) if path.exists() else None
+        if not path.exists():
+            return None
+        result, command = files.read_json(path), self.record()["command"]
+        try:
+            check_result(result, command)
+        except ValueError as error:
+            raise files.DamagedRunError(path, error) from None
+        del result["format"]
+        return result
 
     def write_metrics(self, rows: list[Row]) -> None:
-        files.write_bytes(self.path / METRICS_FILE, as_csv(rows))
+        files.write_csv(self.path / METRICS_FILE, as_csv(rows))
 
     def metrics(self) -> list[Row]:
         """One row for each iteration, without its empty cells."""
-        path = self.path / METRICS_FILE
+        path = files.newest_csv(self.path / METRICS_FILE)
         with path.open(newline="", encoding="utf-8-sig") as file:
             try:
                 rows = [
@@ -131,10 +167,6 @@ class RunFolder:
             except (csv.Error, UnicodeDecodeError, TypeError) as error:
                 raise files.DamagedRunError(path, error) from None
         return [row for row in rows if row]
-
-
-def _memory_of(team: Team) -> dict[str, Any]:
-    return {"information": team.information, "options": describe_options(team.options)}
 
 
 def _cell(text: str) -> int | float | str:

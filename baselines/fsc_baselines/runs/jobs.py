@@ -1,129 +1,124 @@
-"""Runs training jobs on local cores or on a Ray cluster. One that fails harms no other."""
+"""Runs training jobs in local processes. One that fails harms no other."""
 
 from __future__ import annotations
 
 import os
+import pickle
 import queue
-import tempfile
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cloudpickle
+import gymnasium
 import loky
 
-from fsc_baselines.runs.files import write_bytes
-from fsc_baselines.runs.folder import RESULT_FILE, RUN_FILE, RunFolder
+from fsc_baselines.processes import exit_with_parent
+from fsc_baselines.runs.environment import Environment
+from fsc_baselines.runs.folder import RUN_FILE
+from fsc_baselines.runs.messages import explain
 from fsc_baselines.runs.training import train
-from fsc_wrappers.extras import require
-from fsc_wrappers.games.catalog import is_problem_file
+from fsc_wrappers.games.catalog import is_game
 
-_TRIES = 3  # of a job whose process or node dies; an error in the job itself is final
+TRIES = 3  # of a job whose process or node dies; an error in the job itself is final
 
 
 class Job(NamedTuple):
-    """`train(env, out=folder, **settings)`."""
+    """`train(environment, out=folder, **settings)`, with Gymnasium's `specs` registered."""
 
     folder: Path
-    env: Any
+    environment: Environment
     settings: dict[str, Any]
+    specs: list[bytes]
+
+    @property
+    def threads(self) -> int:
+        """The cores that the job uses."""
+        return int(self.settings.get("threads", 1))
+
+    @property
+    def device(self) -> str:
+        """The torch device that the job asks for."""
+        return str(self.settings.get("device", "cpu"))
 
 
 Finished = Generator[tuple[Job, str | None], None, None]  # with what went wrong, if anything did
 
 
+def registered_specs(envs: list[Any]) -> list[bytes]:
+    """The pickled `EnvSpec` of each Gymnasium id that `envs` may use and a new process may lack.
+
+    A function may make any id, so all are sent. A name with a module registers its own.
+    """
+    specs = []
+    if not all(is_game(env) or (isinstance(env, str) and ":" in env) for env in envs):
+        for spec in gymnasium.registry.values():
+            with suppress(Exception):  # a job that needs this id reports it as unknown
+                specs.append(cloudpickle.dumps(spec))
+    return specs
+
+
+def attempt(job: Job) -> str | None:
+    """Train or resume the job's run in this process. Returns what went wrong, if anything did."""
+    for pickled in job.specs:
+        with suppress(Exception):  # as on a node without the package of an id that is not used
+            spec = pickle.loads(pickled)
+            gymnasium.registry[spec.id] = spec
+    try:
+        resume = (job.folder / RUN_FILE).exists()
+        train(job.environment, out=job.folder, resume=resume, **job.settings)
+    except (Exception, SystemExit) as error:
+        return explain(error)
+    return None
+
+
 def run_locally(jobs: Sequence[Job], workers: int) -> Finished:
     """Each worker is its own pool of one process, since a pool fails whole when a process dies."""
-    idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    pools, is_over = [], threading.Event()
+    idle: queue.LifoQueue[int] = queue.LifoQueue()
+    for number in reversed(range(min(workers, len(jobs)))):
+        idle.put(number)
+    pools: dict[int, Any] = {}
+    is_over = threading.Event()
 
     def run(job: Job) -> tuple[Job, str | None]:
-        for _ in range(_TRIES):
-            if is_over.is_set():
-                break
-            try:
-                pool = idle.get_nowait()
-            except queue.Empty:
-                pools.append(pool := loky.ProcessPoolExecutor(max_workers=1))
-            try:
-                error = pool.submit(_attempt, job).result()
-            except loky.BrokenProcessPool:
-                continue
-            idle.put(pool)
-            return job, error
-        return job, "its process died"
+        worker = idle.get()
+        try:
+            for _ in range(TRIES):
+                if is_over.is_set():
+                    break
+                if worker not in pools:
+                    pools[worker] = loky.ProcessPoolExecutor(
+                        1, initializer=exit_with_parent, initargs=(os.getpid(),)
+                    )
+                try:
+                    return job, pools[worker].submit(_attempt_as_worker, job, worker).result()
+                except loky.BrokenProcessPool:
+                    del pools[worker]
+                except KeyboardInterrupt:  # a signal stopped the worker's run, which can resume
+                    continue
+                except pickle.PicklingError:
+                    return job, "its environment or memory cannot be pickled for a worker process"
+            return job, "its process died"
+        finally:
+            idle.put(worker)
 
     threads = ThreadPoolExecutor(workers)
     try:
         yield from (done.result() for done in as_completed([threads.submit(run, x) for x in jobs]))
     finally:
         is_over.set()
-        for pool in pools:
+        for pool in list(pools.values()):
             pool.shutdown(kill_workers=True)
         threads.shutdown(cancel_futures=True)
 
 
-def run_on_ray(jobs: Sequence[Job], address: str) -> Finished:
-    """Problem files go out and run folders come back as bytes, so no disk is shared."""
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    ray = require("ray", extra="ray")
-    if address == "local":
-        raise ValueError("ray_address must name a running cluster; leave it out for local cores")
-    with ExitStack() as stack:
-        if not ray.is_initialized():
-            stack.enter_context(ray.init(address=address, log_to_driver=False))
-        remote = ray.remote(max_retries=_TRIES - 1)(_attempt_elsewhere)
-        waiting = {}
-        for job in jobs:
-            problem = Path(job.env).read_bytes() if is_problem_file(job.env) else None
-            sized = remote.options(num_cpus=job.settings.get("threads", 1))
-            waiting[sized.remote(job, problem, _contents(job.folder))] = job
-        stack.callback(lambda: [ray.cancel(task, force=True) for task in waiting])
-        while waiting:
-            (task,), _ = ray.wait(list(waiting))
-            job = waiting.pop(task)
-            try:
-                error, contents = ray.get(task)
-            except ray.exceptions.RayError as failure:
-                error, contents = f"{type(failure).__name__}: {failure}", {}
-            _unpack(contents, job)
-            yield job, error
+def _attempt_as_worker(job: Job, worker: int) -> str | None:
+    if job.device == "cuda":  # with no index, so the workers take the GPUs in turn
+        import torch
 
-
-def _attempt(job: Job) -> str | None:
-    try:
-        train(job.env, out=job.folder, resume=(job.folder / RUN_FILE).exists(), **job.settings)
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return None
-
-
-def _attempt_elsewhere(
-    job: Job, problem: bytes | None, earlier: dict[str, bytes]
-) -> tuple[str | None, dict[str, bytes]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        job = job._replace(folder=Path(scratch, "run"))
-        if problem is not None:
-            job = job._replace(env=Path(scratch, Path(job.env).name))
-            job.env.write_bytes(problem)
-        _unpack(earlier, job)
-        return _attempt(job), _contents(job.folder)
-
-
-def _contents(folder: Path) -> dict[str, bytes]:
-    paths = (path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-
-
-def _unpack(contents: dict[str, bytes], job: Job) -> None:
-    """The result comes last, as it marks the run as finished."""
-    for name in sorted(contents, key=lambda name: name == RESULT_FILE):
-        (job.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        write_bytes(job.folder / name, contents[name])
-        if name == RUN_FILE and is_problem_file(job.env):
-            folder = RunFolder(job.folder)
-            record = folder.record()
-            record["env"]["source"] = str(Path(job.env).resolve())
-            folder.write_record(record)
+        if count := torch.cuda.device_count():
+            torch.cuda.set_device(worker % count)
+    return attempt(job)

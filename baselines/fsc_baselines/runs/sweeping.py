@@ -13,13 +13,17 @@ from typing import Any
 
 import loky
 
-from fsc_baselines.learners.settings import INCIDENTAL, Training
-from fsc_baselines.policies.descriptions import describe_options
+from fsc_baselines.learners.settings import Training
 from fsc_baselines.runs import files
 from fsc_baselines.runs.environment import EnvFactory, Environment
-from fsc_baselines.runs.folder import RUN_FILE, RunFolder, new_folder, safe_name
-from fsc_baselines.runs.jobs import Job, run_locally, run_on_ray
-from fsc_baselines.runs.statistics import interquartile_mean
+from fsc_baselines.runs.folder import RunFolder, new_folder
+from fsc_baselines.runs.jobs import Job, registered_specs, run_locally
+from fsc_baselines.runs.locks import FolderLock
+from fsc_baselines.runs.messages import is_refusal
+from fsc_baselines.runs.ray_jobs import run_on_ray
+from fsc_baselines.runs.records import RunRecord, describe_run
+from fsc_baselines.runs.summary import tabulate_runs
+from fsc_baselines.runs.sweep_folders import choose_folders
 from fsc_baselines.runs.tables import as_csv
 from fsc_baselines.runs.training import split_settings
 from fsc_wrappers import Options
@@ -30,13 +34,13 @@ MAX_RUNS = 100_000
 
 @dataclass(frozen=True)
 class SweepResult:
-    """`summary` has a row for each combination, and `scores` one for each finished run."""
+    """`summary` has a row for each combination in `out`, and `scores` one for each finished run."""
 
     out: Path
     summary: list[dict[str, Any]]
     scores: list[dict[str, Any]]
     trained: int  # now; the others had finished before
-    failures: dict[str, str]
+    failures: dict[str, str]  # by the run's folder: a line, or a traceback into the user's code
 
 
 def sweep(
@@ -50,110 +54,91 @@ def sweep(
     on_run: Callable[[int, int], object] = lambda finished, total: None,
     **settings: Any,
 ) -> SweepResult:
-    """Train on each of `envs` with each combination of the values in `vary`, once for each seed.
+    """Train on each environment with each combination of some settings, once for each seed.
 
-    `seeds` is a list, or a count from 0. The keys of `vary` and `settings` are `train`'s. Called
-    again with the same `out`, it keeps finished runs and resumes the others.
+    Called again with the same `out`, it keeps the runs that finished and resumes the others.
+
+    Args:
+        envs: An environment as `train` takes it, or a list of them.
+        seeds: A list of seeds, or their number, counted from 0.
+        vary: The values to compare, by the name of a keyword of `train`.
+        out: The sweep's folder. By default a new one under runs/.
+        workers: The number of local processes. By default, as many as fill the cores.
+        ray_address: The address of a running Ray cluster, to use in place of local processes.
+        on_run: Called after each run with the number that have ended and the number due.
+        **settings: Keywords of `train` that all runs have in common.
+
+    Returns:
+        The tables over every finished run in the folder, and what made any run fail.
+
+    Example:
+        >>> result = sweep("mabc", seeds=3, vary={"window": [0, 2]}, total_timesteps=10_000)
+        >>> [(row["window"], row["runs"]) for row in result.summary]
+        [(0, 3), (2, 3)]
     """
     envs = list(envs) if isinstance(envs, list | tuple) else [envs]
     if not isinstance(seeds, Sequence):
         check_count("seeds", seeds, least=1, most=MAX_RUNS)
         seeds = range(seeds)
     vary = dict(vary or {})
-    for name, values in {"envs": envs, "seeds": seeds, **vary}.items():
+    _check_grid(envs, seeds, vary, settings)
+    if workers is not None:
+        check_count("workers", workers, least=1)
+
+    grid = [dict(zip(vary, values)) for values in itertools.product(*vary.values())]
+    plans = [_plan(env, settings | varied) for env in envs for varied in grid]
+    combinations = list(zip((record for *_, record in plans), itertools.cycle(grid)))
+    if len(set(map(repr, combinations))) < len(combinations) or len(set(seeds)) < len(seeds):
+        raise ValueError("two runs would get one folder: a seed, value or environment repeats")
+    root = Path(out) if out is not None else new_folder("sweep")
+    with closing(FolderLock(root)):
+        folders = choose_folders(root, combinations)
+        specs = registered_specs(envs)
+        jobs = [
+            Job(folder / f"seed-{seed}", environment, {**keywords, "seed": seed}, specs)
+            for folder, (environment, keywords, _) in zip(folders, plans)
+            for seed in seeds
+        ]
+        due = [job for job in jobs if RunFolder(job.folder).result() is None]
+        cores = max(1, loky.cpu_count() // max(job.threads for job in jobs))
+        ends = run_on_ray(due, ray_address) if ray_address else run_locally(due, workers or cores)
+        failures = {}
+        with closing(ends):
+            for finished, (job, error) in enumerate(ends, start=1):
+                if error is not None:
+                    failures[job.folder.relative_to(root).as_posix()] = error
+                on_run(finished, len(due))
+        summary, scores, damaged = tabulate_runs(root, folders, list(vary))
+        files.write_csv(root / "scores.csv", as_csv(scores))
+        files.write_csv(root / "summary.csv", as_csv(summary))
+    return SweepResult(root, summary, scores, len(due) - len(failures), failures | damaged)
+
+
+def _check_grid(
+    envs: list[Any], seeds: Sequence[int], vary: dict[str, Any], settings: dict[str, Any]
+) -> None:
+    for name, values in (("envs", envs), ("seeds", seeds), *vary.items()):
         if isinstance(values, str) or not isinstance(values, Sequence) or not values:
             raise ValueError(f"{name} needs a list of at least one value, got {values!r}")
     for name in vary.keys() & settings.keys() | {"seed"} & {*vary, *settings}:
         raise ValueError(f"{name} is set twice: a sweep varies it")
     count = len(envs) * len(seeds) * math.prod(map(len, vary.values()))
     check_count("the number of runs", count, least=1, most=MAX_RUNS)
-    if workers is not None:
-        check_count("workers", workers, least=1)
-
-    combinations = [dict(zip(vary, values)) for values in itertools.product(*vary.values())]
-    plans = [(env, varied, seed) for env in envs for varied in combinations for seed in seeds]
-    jobs = [
-        Job(_name(env, x, seed), env, {**settings, **x, "seed": seed}) for env, x, seed in plans
-    ]
-    if len({job.folder for job in jobs}) < len(jobs):
-        raise ValueError("two runs would get one folder: a value or an environment's name repeats")
-    for job in jobs[:: len(seeds)]:
-        _check(job)
-    root = Path(out) if out is not None else new_folder("sweep")
-    jobs = [job._replace(folder=root / job.folder) for job in jobs]
-    failures = {}
-    due = [job for job in jobs if not _is_finished(job)]
-    root.mkdir(parents=True, exist_ok=True)
-    cores = max(1, loky.cpu_count() // max(job.settings.get("threads", 1) for job in jobs))
-    running = run_on_ray(due, ray_address) if ray_address else run_locally(due, workers or cores)
-    with closing(running):
-        for finished, (job, error) in enumerate(running, start=1):
-            if error is not None:
-                failures[job.folder.relative_to(root).as_posix()] = error
-            on_run(finished, len(due))
-
-    summary, scores = [], []
-    for first in range(0, len(jobs), len(seeds)):
-        results = [RunFolder(job.folder).result() for job in jobs[first : first + len(seeds)]]
-        if finished_runs := [result for result in results if result is not None]:
-            varied = {name: _label(value) for name, value in plans[first][1].items()}
-            key = {"env": Environment(jobs[first].env).name, **varied}
-            shown = ("seed", "return", "return_se", "length", "steps", "cpu_seconds", "information")
-            scores += [key | {name: run[name] for name in shown} for run in finished_runs]
-            summary.append(key | _summarise(finished_runs))
-    files.write_bytes(root / "scores.csv", as_csv(scores))
-    files.write_bytes(root / "summary.csv", as_csv(summary))
-    return SweepResult(root, summary, scores, len(due) - len(failures), failures)
+    for seed in seeds:
+        check_count("seed", seed, least=0)
 
 
-def _name(env: Any, varied: dict[str, Any], seed: int) -> Path:
-    parts = [Environment(env).name, *(f"{name}-{_label(x)}" for name, x in sorted(varied.items()))]
-    return Path(*map(safe_name, parts), f"seed-{seed}")
-
-
-def _label(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return ", ".join(f"{name}={_label(part)}" for name, part in value.items())
-    return value if isinstance(value, str | int | float | None) else str(value)
-
-
-def _parts(job: Job) -> tuple[Environment, dict[str, Any], dict[str, Any]]:
-    settings = dict(job.settings)
-    environment = Environment(
-        job.env, settings.pop("env_kwargs", None) or {}, settings.pop("horizon", None)
-    )
-    return environment, *split_settings(settings)
-
-
-def _check(job: Job) -> None:
-    """Refuse bad settings before any run starts."""
-    environment, memory, learning = _parts(job)
-    Training(**learning)
-    EnvFactory(environment).copies(1, Options(**memory)).close()
-
-
-def _is_finished(job: Job) -> bool:
-    """A folder with a run of other settings is an error, and never counts as this one."""
-    if not (job.folder / RUN_FILE).exists():
-        return False
-    folder, (environment, memory, learning) = RunFolder(job.folder), _parts(job)
-    horizon = environment.horizon or environment.kwargs.get("horizon")
-    horizon = horizon or getattr(environment.game(), "horizon", None)
-    asked = {**environment.describe(), "horizon": horizon}
-    asked |= describe_options(Options(**memory)) | asdict(Training(**learning))
-    folder.check_settings(asked, {"name", *INCIDENTAL})
-    return folder.result() is not None
-
-
-def _summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
-    iqm, low, high = (float(x) for x in interquartile_mean([run["return"] for run in runs]))
-    interval = {"low": low, "high": high} if len(runs) > 1 else {"low": None, "high": None}
-    informations = dict.fromkeys(run["information"] for run in runs)
-    return {
-        "runs": len(runs),
-        "return_iqm": iqm,
-        **interval,
-        "length_iqm": float(interquartile_mean([run["length"] for run in runs]).iqm),
-        "steps": round(sum(run["steps"] for run in runs) / len(runs)),
-        "information": " / ".join(informations),
-    }
+def _plan(env: Any, settings: dict[str, Any]) -> tuple[Environment, dict[str, Any], RunRecord]:
+    """One combination's environment, other keywords and record. Bad settings are refused."""
+    keywords = dict(settings)
+    env_kwargs, horizon = keywords.pop("env_kwargs", None), keywords.pop("horizon", None)
+    environment = Environment(env, {} if env_kwargs is None else env_kwargs, horizon)
+    memory, learning = split_settings(keywords)
+    options = Options(**memory)
+    record = describe_run(environment, options, asdict(Training(**learning)))
+    try:
+        EnvFactory(environment).copies(1, options).close()
+    except (Exception, SystemExit) as error:
+        if is_refusal(error):  # any other fault is left to fail this combination's runs alone
+            raise
+    return environment, keywords, record

@@ -7,6 +7,8 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fsc_baselines.runs.messages import printable
+
 Rows = Sequence[Mapping[str, Any]]
 
 
@@ -16,15 +18,15 @@ def as_csv(rows: Rows) -> bytes:
     writer = csv.DictWriter(text, _columns(rows))
     writer.writeheader()
     writer.writerows({name: _inert(cell) for name, cell in row.items()} for row in rows)
-    return text.getvalue().encode()
+    return text.getvalue().encode(errors="backslashreplace")
 
 
-def as_text(rows: Rows) -> str:
-    """Columns padded with spaces."""
+def as_lines(rows: Rows) -> list[str]:
+    """Lines of text, with the columns padded with spaces."""
     names = _columns(rows)
     lines = [names, *([_shown(row.get(name)) for name in names] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
 def _columns(rows: Rows) -> list[str]:
@@ -37,4 +39,6 @@ def _inert(cell: Any) -> Any:
 
 
 def _shown(cell: Any) -> str:
-    return "-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
+    if isinstance(cell, float):
+        return f"{cell:.3f}"
+    return "-" if cell is None else printable(str(cell))

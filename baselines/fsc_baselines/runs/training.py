@@ -7,23 +7,24 @@ import pkgutil
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from fsc_baselines.learners.settings import INCIDENTAL, Training
+from fsc_baselines.learners.settings import Training
 from fsc_baselines.learners.task import Learner, Task
-from fsc_baselines.policies.descriptions import build_options, describe_options
 from fsc_baselines.runs import files
 from fsc_baselines.runs.environment import EnvFactory, Environment, time_limit
-from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, RUN_FILE, Row, RunFolder
+from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, Row, RunFolder
 from fsc_baselines.runs.interrupts import stop_request
+from fsc_baselines.runs.resuming import resumed_settings
 from fsc_baselines.runs.scoring import score
 from fsc_wrappers import Options
 from fsc_wrappers.extras import require
+from fsc_wrappers.memory.checks import check_flag
 from fsc_wrappers.vector.copies import Copies
 
 # Imported on use, and before the clock starts: not every learner needs torch.
@@ -33,8 +34,6 @@ _LEARNERS = {
     "tabular": "fsc_baselines.learners.tabular:TabularLearner",
 }
 _MEMORY_LEARNER = "fsc_baselines.learners.memory.rounds:MemoryLearner"
-_BUDGET = {"total_timesteps": None, "cpu_seconds": None}
-_MAY_CHANGE = {*_BUDGET, *INCIDENTAL, "eval_episodes"}
 
 
 @dataclass(frozen=True)
@@ -68,28 +67,54 @@ def train(
     on_iteration: Callable[[Row, float], object] | None = None,
     **settings: Any,
 ) -> TrainResult:
-    """Learn a controller for `env`: a name, a file, a function or an environment.
+    """Learn a controller from samples, save it, and score it on fresh episodes.
 
-    `settings` are the fields of `fsc_wrappers.Options` and of `Training`. With `resume`, the run
-    in `out` goes on from its checkpoint with its own settings, or a new budget. `on_iteration`
-    gets each row of metrics and the share of the budget spent; if it returns True the run ends.
+    Args:
+        env: A name as `fsc_wrappers.make` takes it, a problem file, a function that builds an
+            environment, or an environment, which is copied. By default matiger.
+        out: The run folder. By default a new one under runs/.
+        env_kwargs: The environment's own arguments.
+        horizon: The length of an episode. By default the environment's own.
+        resume: Go on from the checkpoint in `out`, with the run's own settings. A new budget may
+            be given; any other setting that is given must agree with the run's.
+        on_iteration: Called with each row of metrics and the share of the budget spent. If it
+            returns True, training ends.
+        **settings: The fields of `fsc_wrappers.Options` and of `Training`.
+
+    Returns:
+        The run's folder, and the score of its final policy.
+
+    Example:
+        >>> result = train("mabc", window=1, total_timesteps=10_000)
+        >>> result.information
+        'window 1, observations shared (delay 1, window 1)'
     """
+    check_flag("resume", resume)
     memory, learning = split_settings(settings)
-    if resume:
-        if out is None:
-            raise ValueError("resuming needs the run's folder as `out`")
-        given = Environment(env, env_kwargs or {}, horizon)
-        environment, options, training = _stored_run(RunFolder(out), given, memory, learning)
+    if isinstance(env, Environment):  # from a sweep, which has taken its digest already
+        environment, env_kwargs = env, env.kwargs
     else:
-        options, training = Options(**memory), Training(**learning)
-        environment = Environment("matiger" if env is None else env, env_kwargs or {}, horizon)
-        RunFolder.check_free(out)
-    build = pkgutil.resolve_name(_LEARNERS[training.algo])
-    if training.memory == "learned":
-        build = partial(pkgutil.resolve_name(_MEMORY_LEARNER), build)
-    board = require("tensorboard.summary", extra="tensorboard") if training.tensorboard else None
-
+        source = "matiger" if env is None and not resume else env
+        environment = Environment(source, {} if env_kwargs is None else env_kwargs, horizon)
     with ExitStack() as stack:
+        folder = None
+        if not resume:
+            options, training = Options(**memory), Training(**learning)
+            RunFolder.check_free(out)
+        elif out is None:
+            raise ValueError("resuming needs the run's folder as `out`")
+        else:
+            folder = stack.enter_context(closing(RunFolder.reopen(out)))
+            environment, options, training = resumed_settings(
+                folder, environment, env_kwargs, memory, learning
+            )
+        build = pkgutil.resolve_name(_LEARNERS[training.algo])
+        if training.memory == "learned":
+            build = partial(pkgutil.resolve_name(_MEMORY_LEARNER), build)
+        board = (
+            require("tensorboard.summary", extra="tensorboard") if training.tensorboard else None
+        )
+
         stack.enter_context(threadpool_limits(training.threads))
         factory = EnvFactory(environment)
         # The first copy pays for the environment's imports, which are not the learner's time.
@@ -98,12 +123,11 @@ def train(
         copies = factory.copies(training.num_envs or _default_copies(factory), options)
         stack.enter_context(closing(copies))
         learner: Learner = build(_task(factory, copies, training, stack), training)
-        if resume and out is not None:
-            folder = RunFolder(out)
-            folder.write_record({**folder.record(), "settings": asdict(training)})
+        if folder is None:
+            folder = RunFolder.create(out, "train", environment, copies.team, asdict(training))
+            stack.enter_context(closing(folder))
         else:
-            described = replace(environment, horizon=factory.horizon)
-            folder = RunFolder.create(out, "train", described, copies.team, asdict(training))
+            folder.write_record({**folder.record(), "settings": asdict(training)})
         run = _Run(folder, learner, training, began)
         listeners = [] if on_iteration is None else [on_iteration]
         if board is not None:
@@ -112,17 +136,17 @@ def train(
         run.go(listeners)
         policy = learner.policy()
         final = score(policy, factory, training.eval_episodes, seed=training.seed)
-    result = TrainResult(
-        out=folder.path,
-        env=environment.name,
-        information=policy.team.information,
-        algo=training.algo,
-        seed=training.seed,
-        steps=run.steps,
-        cpu_seconds=run.cpu_seconds,
-        **vars(final),
-    )
-    folder.write_result(result)
+        result = TrainResult(
+            out=folder.path,
+            env=environment.name,
+            information=policy.team.information,
+            algo=training.algo,
+            seed=training.seed,
+            steps=run.steps,
+            cpu_seconds=run.cpu_seconds,
+            **vars(final),
+        )
+        folder.write_result(result)
     return result
 
 
@@ -188,33 +212,6 @@ class _Run:
         counts = {"iterations": len(self._rows), "steps": self.steps}
         header = {**counts, "cpu_seconds": self.cpu_seconds}
         files.write_arrays(folder.path / CHECKPOINT_FILE, header, self._learner.snapshot())
-
-
-def _stored_run(
-    folder: RunFolder, given: Environment, memory: dict[str, Any], learning: dict[str, Any]
-) -> tuple[Environment, Options, Training]:
-    """The settings of a run to resume. Any that are given again must agree with them."""
-    record = folder.record()
-    if record["command"] != "train":
-        raise ValueError(f"{folder.path} was made by `fsc {record['command']}`, not by training")
-    code = {name: x for name, x in memory.items() if record["options"].get(name) == "code"}
-    options = build_options(record["options"], code)
-    try:
-        training = Training(**record["settings"])
-    except TypeError as error:
-        raise files.DamagedRunError(folder.path / RUN_FILE, error) from None
-    if learning.keys() & _BUDGET.keys():
-        learning = {**_BUDGET, **learning}
-    training = replace(training, **learning)
-    environment = given
-    if given.source is None or record["env"]["source"] is not None:
-        environment = Environment.from_description(record["env"])
-    elif given.horizon is None:
-        environment = replace(given, horizon=record["env"]["horizon"])
-    asked = {key: x for key, x in given.describe().items() if x and key != "name"}
-    asked |= describe_options(replace(options, **memory)) | asdict(training)
-    folder.check_settings(asked, _MAY_CHANGE)
-    return environment, options, training
 
 
 def _task(factory: EnvFactory, copies: Copies, training: Training, stack: ExitStack) -> Task:

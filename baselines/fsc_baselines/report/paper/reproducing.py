@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from fsc_baselines.report.paper import learning, theory
 from fsc_baselines.report.paper.study import Section, Study, Verdict
 from fsc_baselines.runs.files import write_bytes
 from fsc_baselines.runs.folder import new_folder
+from fsc_baselines.runs.locks import FolderLock
+from fsc_wrappers.memory.checks import check_count, check_flag
 
 _EXPERIMENTS = (
     learning.memory_against_reactive,
@@ -46,16 +49,41 @@ def reproduce(
     workers: int | None = None,
     on_progress: Callable[[float, str], object] = lambda done, note: None,
 ) -> Reproduction:
-    """Write report.md and its figures into `out`. Called again, it keeps the runs that finished."""
+    """Run the paper's experiments, and write report.md with its figures.
+
+    Called again with the same `out`, it keeps the runs that finished.
+
+    Args:
+        out: The folder for the report, its figures and its runs. By default a new one under runs/.
+        quick: Use few seeds and short runs.
+        workers: The number of local processes. By default, one for each core.
+        on_progress: Called with the share of the work done and the name of the experiment.
+
+    Returns:
+        The path of the report, and a verdict on each of the paper's claims.
+
+    Example:
+        >>> reproduce("paper", quick=True).report.name  # doctest: +SKIP
+        'report.md'
+    """
+    check_flag("quick", quick)
+    if workers is not None:
+        check_count("workers", workers, least=1)
     folder = Path(out) if out is not None else new_folder("reproduce")
     sections: list[Section] = []
-    for experiment in _EXPERIMENTS:
-        note = experiment.__name__.replace("_", " ")
+    with closing(FolderLock(folder)):
+        for experiment in _EXPERIMENTS:
+            note = experiment.__name__.replace("_", " ")
 
-        def advance(share: float, note: str = note) -> None:
-            on_progress((len(sections) + share) / len(_EXPERIMENTS), note)
+            def advance(share: float, note: str = note) -> None:
+                on_progress((len(sections) + share) / len(_EXPERIMENTS), note)
 
-        sections.append(experiment(Study(folder, quick, workers, advance)))
+            sections.append(experiment(Study(folder, quick, workers, advance)))
+        write_bytes(folder / "report.md", _markdown(sections, quick).encode())
+    return Reproduction(folder / "report.md", [x for part in sections for x in part.verdicts])
+
+
+def _markdown(sections: list[Section], quick: bool) -> str:
     parts = [_PREFACE.format(flag=" --quick" if quick else "")]
     for section in sections:
         rows = (f"| {x.claim} | {x.outcome} | {x.evidence} |\n" for x in section.verdicts)
@@ -63,5 +91,4 @@ def reproduce(
             f"## {section.title}\n\n![{section.title}]({section.picture})\n\n{section.method}\n\n"
             f"| Claim | Verdict | Measured |\n| --- | --- | --- |\n{''.join(rows)}"
         )
-    write_bytes(folder / "report.md", "\n".join(parts).encode())
-    return Reproduction(folder / "report.md", [x for part in sections for x in part.verdicts])
+    return "\n".join(parts)
