@@ -64,7 +64,7 @@ def test_help_shows_defaults(fsc_command):
         ("sweep --windows 0 1 --window 2", "window is set twice"),
         ('sweep --windows 0 --vary {"window":[1]}', "window is set twice"),
         ('sweep --vary {"separate":["false"]}', "separate must be True or False"),
-        ('sweep --vary {"cpu_seconds":["1"]}', "cpu_seconds must be a number"),
+        ('sweep --vary {"cpu_seconds":["1"]}', "cpu_seconds must be a positive number"),
         ("sweep --seeds 0", "seeds must be at least 1"),
         ("show RUN --horizon 0", "horizon must be at least 1"),
         ("show RUN --seed -1", "seed must be at least 0"),
