@@ -23,11 +23,10 @@ from threadpoolctl import threadpool_limits
 
 import fsc_baselines
 import fsc_wrappers as fsc
+from fsc_baselines.exact.model.problem import Problem
 from fsc_baselines.exact.npg import iterate
-from fsc_baselines.exact.problem import Problem
 from fsc_wrappers.games.catalog import load_game
 from fsc_wrappers.games.problems import parse_problem
-from fsc_wrappers.vector.copies import make_copies
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support.published_values import OPTIMA, RECORD_TARGETS, RECORDS
@@ -161,10 +160,12 @@ def _simulate(run, source, discount, seed, episodes=20_000, steps=130):
     """The mean discounted return through the wrappers' memories, and its standard error."""
     policy = fsc_baselines.load(run)
     policy.seed(seed)
-    copies = make_copies(source, episodes, **policy.options)
+    copies = fsc.make_batched(source, episodes, **policy.options)
     copies.reset(seed)
     returns = sum(
-        discount**t * copies.step(policy.act_in(copies)).rewards[:, 0] for t in range(steps)
+        discount**t
+        * copies.step(policy.act_batch(copies.state, copies.action_masks())).rewards[:, 0]
+        for t in range(steps)
     )
     return returns.mean(), returns.std() / np.sqrt(episodes)
 

@@ -12,7 +12,7 @@ from sb3_contrib import TRPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecNormalize
 
-from fsc_wrappers.wrappers.posggym_env import load_posggym
+from fsc_wrappers.envs.posggym_adapter import load_posggym
 
 posggym = load_posggym()
 

@@ -128,12 +128,12 @@ def real_tiger():
 
 
 def outside():
-    """Default settings on other people's environments, beside the uniform policy. One seed."""
+    """Other people's environments, beside the uniform policy. One seed."""
     cart = "popgym:popgym-PositionOnlyCartPoleEasy-v0"
     for env, seconds, settings in (
-        (SPREAD, 20, {}),
-        (SPREAD, 20, {"env_kwargs": {"continuous_actions": True}}),
-        ("mpe2.simple_speaker_listener_v4:parallel_env", 10, {}),
+        (SPREAD, 20, {"share": "observations"}),
+        (SPREAD, 20, {"share": "observations", "env_kwargs": {"continuous_actions": True}}),
+        ("mpe2.simple_speaker_listener_v4:parallel_env", 10, {"share": "observations"}),
         ("posggym:PredatorPrey-v0", 10, {"reward": "sum"}),
         (cart, 5, {}),
         (cart, 5, {"window": 0}),

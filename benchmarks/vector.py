@@ -59,7 +59,7 @@ def sb3_games():
 
 
 def spread_stack(copies):
-    """SuperSuit's own stack of three frames, which is less than our default options keep."""
+    """SuperSuit's own stack of three frames, which is less than ours keeps."""
     return vectorise(supersuit.frame_stack_v1(simple_spread_v4.parallel_env(), 3), copies, 0)
 
 
@@ -71,7 +71,7 @@ def sb3_outside():
         stacks = {"ours": ours, "supersuit": environment_stack(game, 16)}
         race("sb3_outside", name, 16, {name: rows_player(x) for name, x in stacks.items()})
     stacks = {
-        "ours": fsc.make_sb3(simple_spread_v4.parallel_env, 16),
+        "ours": fsc.make_sb3(simple_spread_v4.parallel_env, 16, share="observations"),
         "supersuit": spread_stack(16),
     }
     race(

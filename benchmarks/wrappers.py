@@ -12,12 +12,13 @@ import numpy as np
 import supersuit
 from gymnasium import spaces
 from gymnasium.vector import SyncVectorEnv
+from mpe2 import simple_spread_v4
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import parallel_to_aec
 from pettingzoo.utils.wrappers import FrameStackV3
 
 import fsc_wrappers as fsc
-from fsc_wrappers.wrappers.posggym_env import load_posggym
+from fsc_wrappers.envs.posggym_adapter import load_posggym
 from side_by_side import compare, main, microseconds, report
 
 SIGHTS = {
@@ -74,7 +75,7 @@ class Idle(gymnasium.Env):
 
 
 class Deques:
-    """The default information state as most people would write it, with no checks."""
+    """Windows with shared observations as most people would write them, with no checks."""
 
     def __init__(self, env, window=2):
         self.env, self.window, self.agents = env, window, env.possible_agents
@@ -155,9 +156,9 @@ def frame_stacks(kind, window, **more):
 
 
 def parallel():
-    """Own history in the Parallel API. Targets: a ratio of 1, and of 0.5 from 16 agents up."""
+    """Own history in the Parallel API. Targets: a ratio of 2, and of 1 from 8 agents up."""
     for kind, sight in SIGHTS.items():
-        for agents in (2, 16, 128):
+        for agents in (2, 8, 16, 128):
             stacks = frame_stacks(kind, 3, pettingzoo=FrameStackV3)
             build = partial(IdleTeam, agents, sight)
             own_history("parallel", build, f"{agents} agents, ", kind, 3, stacks)
@@ -166,7 +167,7 @@ def parallel():
 def aec():
     """Own history in the AEC API, for a round of turns. The same targets."""
     for kind, sight in SIGHTS.items():
-        for agents in (2, 16):
+        for agents in (2, 8):
             stacks = frame_stacks(kind, 3, pettingzoo=FrameStackV3)
 
             def build(agents=agents, sight=sight):
@@ -176,7 +177,7 @@ def aec():
 
 
 def gym():
-    """Own history in a Gymnasium Env. Target: a ratio of 1."""
+    """Own history in a Gymnasium Env."""
     for kind, sight in SIGHTS.items():
         for window in (3, 31):
             stack = partial(gymnasium.wrappers.FrameStackObservation, stack_size=window + 1)
@@ -188,7 +189,7 @@ def gym():
 
 
 def gym_vector():
-    """Own history in a Gymnasium VectorEnv, where the peers stack inside each copy."""
+    """Own history in a Gymnasium VectorEnv, where peers stack in each copy. Target: 0.5 at 64."""
 
     def inside(stack, envs):
         return SyncVectorEnv([partial(stack, env) for env in envs.envs])
@@ -203,12 +204,43 @@ def gym_vector():
 
 
 def sharing():
-    """The default options, beside a hand-written deque version. Target: a ratio of 0.33."""
+    """Windows with shared observations, beside a plain version made of deques."""
     for kind in ("discrete", "small vector", "large vector"):
         for agents in (2, 16) if kind == "large vector" else (2, 16, 128):
             build = partial(IdleTeam, agents, SIGHTS[kind])
-            times = overheads(build, {"ours": fsc.wrap, "deques": Deques})
+            times = overheads(
+                build, {"ours": partial(fsc.wrap, share="observations"), "deques": Deques}
+            )
             compare("sharing", f"{agents} agents, {kind}", times)
+
+
+def many_copies():
+    """64 copies of a Parallel env, beside a frame stack in each. Target: a ratio of 0.5."""
+    for kind in ("small vector", "large vector", "discrete"):
+        build = partial(IdleTeam, 2, SIGHTS[kind])
+        own = {"share": "none", "agent_id": False, "encoding": ENCODINGS[kind][0]}
+        rivals = {}
+        for name, source, window in (
+            ("ours", build, 3),
+            ("supersuit", lambda build=build: supersuit.frame_stack_v1(build(), 4), 0),
+            ("bare", build, 0),
+        ):
+            envs = fsc.make_vec(source, 64, window=window, **own)
+            envs.reset()
+            rivals[name] = partial(envs.step, dict.fromkeys(envs.possible_agents, np.ones(64, int)))
+        times = microseconds(rivals)
+        added = {name: times[name] - times["bare"] for name in ("ours", "supersuit")}
+        compare("many_copies", f"2 agents, {kind}, window 3", added)
+
+
+def spread():
+    """A wrapped step of mpe2's simple_spread, beside a bare one. Target: a ratio of 1.05."""
+    for share in ("none", "observations"):
+        bare, inner = (simple_spread_v4.parallel_env(max_cycles=10**9) for _ in range(2))
+        rivals = {"ours": stepper(fsc.wrap(inner, share=share)), "bare": stepper(bare)}
+        for env in (bare, inner):  # the time of a step depends on where the agents are
+            env.reset(seed=0)
+        compare("spread", f"share {share}", microseconds(rivals, 2.0))
 
 
 def scaling():
@@ -219,7 +251,7 @@ def scaling():
         ring = {x: {names[i - 1], names[(i + 1) % agents]} for i, x in enumerate(names)}
         cases[f"{agents} agents, ring"] = agents, {"neighbours": ring}
         cases[f"{agents} agents, pooled"] = agents, {"pool": "mean"}
-    cases |= {f"window {n}, 4 agents": (4, {"window": n}) for n in (2, 8, 64)}
+    cases |= {f"window {n}, 4 agents": (4, {"window": n, "delay": 1}) for n in (2, 8, 64)}
     cases["automata, 4 agents"] = 4, {"local": fsc.last_seen(6), "shared": fsc.last_seen(6)}
     for api, kind in (("parallel", "discrete"), ("parallel", "small vector"), ("aec", "discrete")):
         for case, (agents, options) in cases.items():
@@ -284,4 +316,5 @@ def start_up():
 
 
 if __name__ == "__main__":
-    main(__doc__, parallel, aec, gym, gym_vector, sharing, scaling, memory, games, start_up)
+    sections = (parallel, aec, gym, gym_vector, many_copies, spread, sharing)
+    main(__doc__, *sections, scaling, memory, games, start_up)

@@ -1,6 +1,7 @@
 """Imports point one way, and the light parts stay light."""
 
 import ast
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -10,14 +11,22 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # Lowest first. A module may import from its own layer and from those before it.
 LAYERS = [
-    ["fsc_wrappers.memory", "fsc_wrappers.extras"],
-    ["fsc_wrappers.wrappers", "fsc_wrappers.games"],
-    ["fsc_wrappers.sources"],
+    ["fsc_wrappers.checks", "fsc_wrappers.extras", "fsc_wrappers.signatures"],
+    ["fsc_wrappers.spaces"],
+    ["fsc_wrappers.channel"],
+    ["fsc_wrappers.memory"],
+    ["fsc_wrappers.encodings"],
+    ["fsc_wrappers.games"],
+    ["fsc_wrappers.envs"],
+    ["fsc_wrappers.wrappers"],
     ["fsc_wrappers.vector"],
     ["fsc_wrappers"],
-    ["fsc_baselines.compiled", "fsc_baselines.processes"],
+    ["fsc_baselines.compiled", "fsc_baselines.processes", "fsc_baselines.snapshots"],
+    ["fsc_baselines.numbering", "fsc_baselines.sampling"],
+    ["fsc_baselines.networks"],
     ["fsc_baselines.policies"],
-    ["fsc_baselines.learners", "fsc_baselines.exact"],
+    ["fsc_baselines.exact"],
+    ["fsc_baselines.algos"],
     ["fsc_baselines.runs"],
     ["fsc_baselines.report"],
     ["fsc_baselines"],
@@ -48,8 +57,19 @@ def test_imports_point_down_the_layers():
     assert [(module, used) for module, used in own if rank(used) > rank(module)] == []
 
 
+def test_the_baselines_use_only_public_names_of_the_wrappers():
+    used = {
+        tuple(name.rsplit(".", 1))
+        for module, name in imports()
+        if module.startswith("fsc_baselines") and name.startswith("fsc_wrappers.")
+    } - {("fsc_wrappers", "__version__")}
+    public = {home: getattr(importlib.import_module(home), "__all__", []) for home, _ in used}
+    assert len(used) > 20
+    assert sorted((home, name) for home, name in used if name not in public[home]) == []
+
+
 def test_memories_know_no_environment_api():
-    used = {name for module, name in imports() if module.startswith("fsc_wrappers.memory")}
+    used = {name for module, name in imports() if rank(module) <= RANKS["fsc_wrappers.encodings"]}
     outside = {name for name in used if name.startswith(("gymnasium", "pettingzoo"))}
     assert outside == {"gymnasium.spaces"}
 
@@ -61,6 +81,7 @@ def test_memories_know_no_environment_api():
         ("from fsc_baselines.cli import main; main(['--help'])", "torch numba scipy"),
         ("from fsc_baselines.cli import main; main(['train', '--help'])", "torch numba scipy"),
         ("import fsc_baselines as b; b.solve('dectiger', horizon=2, stop_at=-4)", "torch"),
+        ("import fsc_baselines as b; b.train('mabc', total_timesteps=3000)", "torch._dynamo sympy"),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(tmp_path, program, heavy):

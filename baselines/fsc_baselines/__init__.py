@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fsc_wrappers.extras import require
 
 if TYPE_CHECKING:
-    from fsc_baselines.learners.settings import Training as Training
+    from fsc_baselines.algos.settings import Training as Training
     from fsc_baselines.policies.policy import Policy as Policy
     from fsc_baselines.report.curves import plot as plot
     from fsc_baselines.report.paper.reproducing import reproduce as reproduce
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # Imported on use, so that `fsc --help` and table policies never wait for torch.
 _HOMES = {
     "Policy": "policies.policy",
-    "Training": "learners.settings",
+    "Training": "algos.settings",
     "evaluate": "runs.evaluation",
     "load": "runs.policy_file",
     "plot": "report.curves",

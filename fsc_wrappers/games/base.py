@@ -10,26 +10,50 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers.checks import check_count
 
 
 class Outcome(NamedTuple):
-    """One joint step of a batch of copies."""
+    """One joint step of a batch of copies of a `BatchedGame`.
 
-    state: np.ndarray  # (copies, ...)
-    observations: np.ndarray  # (copies, agents, parts), integers as the space counts them
-    rewards: np.ndarray  # (copies, agents)
-    terminated: np.ndarray  # (copies,); the horizon is kept by whoever runs the game
+    Args:
+        state: Shape (copies, ...).
+        observations: Shape (copies, agents, parts), in integers as the space counts them.
+        rewards: Shape (copies, agents).
+        terminated: Shape (copies,). The horizon is kept by whoever runs the game.
+
+    >>> import fsc_wrappers as fsc
+    >>> game, rng = fsc.make_game("mabc").game, np.random.default_rng(0)
+    >>> game.step(game.start(3, rng)[0], np.zeros((3, 2), int), rng).rewards.shape
+    (3, 2)
+    """
+
+    state: np.ndarray
+    observations: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
 
 
 class BatchedGame(ABC):
     """The rules of a game, with no state of their own.
 
     Agents are named "0", "1", ... Each has a Discrete action space that starts at 0, and an
-    observation of the same number of discrete parts. `horizon` is None for an endless game.
+    observation of the same number of discrete parts. Agents share nothing unless an option or
+    `shares_by_default` says so.
+
+    Args:
+        observation_spaces: The space of each agent.
+        action_spaces: Likewise.
+        horizon: The steps in an episode; None for an endless game.
+
+    >>> import fsc_wrappers as fsc
+    >>> state, observations = fsc.make_game("mabc").game.start(5, np.random.default_rng(0))
+    >>> observations.shape  # copies, agents, parts
+    (5, 2, 1)
     """
 
     name = "game"
+    shares_by_default = False
 
     def __init__(
         self,
@@ -54,7 +78,7 @@ class BatchedGame(ABC):
 
     @abstractmethod
     def start(self, copies: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Draw the first states and observations."""
+        """Draw the first states, (copies, ...), and observations, (copies, agents, parts)."""
 
     @abstractmethod
     def step(self, state: np.ndarray, actions: np.ndarray, rng: np.random.Generator) -> Outcome:

@@ -27,19 +27,41 @@ _ENDINGS = (".dpomdp", ".pomdp", ".dpomdp.gz", ".pomdp.gz")
 
 
 def is_game(source: Any) -> bool:
-    """Whether `load_game` takes `source`."""
+    """Whether `load_game` takes a source.
+
+    Args:
+        source: Whatever `make` takes.
+
+    >>> is_game("matiger"), is_game("CartPole-v1")
+    (True, False)
+    """
     if isinstance(source, str):
         return source in GAMES or source.lower().endswith(_ENDINGS)
     return isinstance(source, BatchedGame | GameEnv | os.PathLike)
 
 
 def is_problem_file(source: Any) -> bool:
-    """Whether `source` is the path of a problem file."""
+    """Whether a source is the path of a problem file.
+
+    Args:
+        source: Whatever `make` takes.
+
+    >>> is_problem_file("tiger.pomdp.gz"), is_problem_file("matiger")
+    (True, False)
+    """
     return isinstance(source, str | os.PathLike) and is_game(source) and source not in GAMES
 
 
 def load_game(source: Any, **settings: Any) -> BatchedGame:
-    """The batched game for a bundled name or a problem file; a game takes only a horizon."""
+    """The rules of a game, to be stepped as arrays.
+
+    Args:
+        source: A bundled game's name, a problem file, or a game that is already built.
+        **settings: The game's own. One that is already built takes only a `horizon`.
+
+    >>> load_game("matiger", horizon=5).horizon
+    5
+    """
     if isinstance(source, BatchedGame | GameEnv):
         if fixed := sorted(settings.keys() - {"horizon"}):
             raise TypeError(f"the game is already built, so it cannot take {fixed}")
@@ -55,11 +77,24 @@ def load_game(source: Any, **settings: Any) -> BatchedGame:
     for name in settings.keys() - set(known):
         raise TypeError(f"{name!r} is neither a memory option nor one of {source}'s: {known}")
     game: BatchedGame = builder(*path, **settings)
+    game.shares_by_default = source in GAMES  # a file says for itself who sees what
     return game
 
 
 def make_game(source: Any, *, render_mode: str | None = None, **settings: Any) -> GameEnv:
-    """A bundled game, a problem file or a `BatchedGame` as a `ParallelEnv` with no memory."""
+    """One copy of a game, with no memory.
+
+    Args:
+        source: A bundled game's name, a problem file, or a `BatchedGame`.
+        render_mode: None, or "ansi" for text.
+        **settings: The game's own, such as `horizon`.
+
+    Returns:
+        A `ParallelEnv`, whose `game` holds the rules.
+
+    >>> make_game("lbf", num_agents=3).possible_agents
+    ['0', '1', '2']
+    """
     return GameEnv(load_game(source, **settings), render_mode)
 
 

@@ -8,10 +8,10 @@ from functools import reduce
 import numpy as np
 from gymnasium import spaces
 
+from fsc_wrappers.checks import check_count, check_number
 from fsc_wrappers.games.base import BatchedGame, Outcome
 from fsc_wrappers.games.finite import FiniteGame, check_discount, check_probability
 from fsc_wrappers.games.tables import Tables, TooLarge
-from fsc_wrappers.memory.checks import check_count, check_number
 
 MAX_AGENTS = 1_000_000
 MAX_ROADS = 1_000

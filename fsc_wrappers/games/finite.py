@@ -11,9 +11,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
+from fsc_wrappers.checks import check_number
 from fsc_wrappers.games.base import BatchedGame, Outcome
 from fsc_wrappers.games.tables import Tables
-from fsc_wrappers.memory.checks import check_number
 
 _GUIDE_SIZE = 2**17
 
@@ -188,13 +188,31 @@ class FiniteGame(BatchedGame):
 
 
 def is_finite(game: object) -> bool:
-    """Whether a game is a `FiniteGame`, or has a `tabulate` method that gives one."""
+    """Whether a game is a `FiniteGame`, or has a `tabulate` method that gives one.
+
+    Args:
+        game: Any object.
+
+    >>> from fsc_wrappers.games import load_game
+    >>> is_finite(load_game("matiger")), is_finite(load_game("lbf"))
+    (True, False)
+    """
     return isinstance(game, FiniteGame) or hasattr(game, "tabulate")
 
 
 def as_finite(game: Any) -> FiniteGame:
-    """A game for which `is_finite` holds, as tables."""
-    return game if isinstance(game, FiniteGame) else game.tabulate()
+    """A game as a `FiniteGame`, whose `tables` hold its rules.
+
+    Args:
+        game: A game for which `is_finite` holds.
+
+    >>> from fsc_wrappers.games import load_game
+    >>> as_finite(load_game("dectiger")).tables.states
+    2
+    """
+    finite: FiniteGame = game if isinstance(game, FiniteGame) else game.tabulate()
+    finite.shares_by_default = game.shares_by_default
+    return finite
 
 
 def check_discount(discount: float) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from fsc_wrappers.checks import check_count, check_flag
 from fsc_wrappers.games.base import BatchedGame, Outcome
-from fsc_wrappers.memory.checks import check_count, check_flag
 
 LOAD = 5
 _DX = np.array([0, 0, 0, -1, 1, 0])  # stay, north, south, west, east, load
@@ -24,6 +24,18 @@ class LBF(BatchedGame):
     The state has shape (copies, 2, agents + foods + 1): the place and level of each agent and
     then each food, and last the total level of the food at the start. Inside, copies are the last
     axis, as NumPy is slow over a short one.
+
+    Args:
+        horizon: The most steps in an episode; None for no limit.
+        num_agents: The number of agents.
+        size: The side of the square grid.
+        max_food: The most foods that are placed at the start.
+        sight: How many cells an agent sees in each direction.
+        max_agent_level: The highest level of an agent.
+        force_coop: Give every food the highest level, so that no agent can load it alone.
+
+    >>> LBF(num_agents=3).start(5, np.random.default_rng(0))[1].shape  # copies, agents, parts
+    (5, 3, 12)
     """
 
     name = "lbf"

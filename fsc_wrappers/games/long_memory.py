@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from fsc_wrappers.checks import check_count
 from fsc_wrappers.games.finite import FiniteGame
 from fsc_wrappers.games.tables import Tables
-from fsc_wrappers.memory.checks import check_count
 
 LEFT, RIGHT, PASS = range(3)  # actions; observations 0 and 1 are the cue
 NOISE, CALL = slice(2, 4), 4

@@ -10,14 +10,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fsc_wrappers.memory.checks import check_flag
+from fsc_wrappers.checks import check_flag
 
 TOLERANCE = 1e-5  # published files miss 1 by up to 5e-6
 MAX_ENTRIES = 20_000_000  # in any one table
 
 
 class TooLarge(ValueError):
-    """A game, or a game with a memory, whose tables would not fit."""
+    """A game, or a game with a memory, whose tables would not fit.
+
+    >>> try:
+    ...     check_size("states", 11, limit=10)
+    ... except TooLarge as error:
+    ...     print(error)
+    the game is too large for tables: 11 states, where 10 fit
+    """
 
 
 class Outcomes(NamedTuple):
@@ -229,7 +236,16 @@ def entries_of(
 ) -> tuple[np.ndarray, np.ndarray]:
     """List the entries of some rows of a sparse table.
 
-    Returns, for each entry, the position of its row in `rows` and its own index in the table.
+    Args:
+        rows: The numbers of the rows, of shape (n,).
+        offsets: Row k holds the entries from `offsets[k]` up to `offsets[k + 1]`.
+        limit: The most entries to list before raising `TooLarge`; None for no limit.
+
+    Returns:
+        For each entry, the position of its row in `rows`, and its own index in the table.
+
+    >>> entries_of(np.array([2, 0]), offsets=np.array([0, 1, 3, 5]))
+    (array([0, 0, 1]), array([3, 4, 0]))
     """
     counts = offsets[rows + 1] - offsets[rows]
     if limit is not None:
@@ -239,7 +255,15 @@ def entries_of(
 
 
 def check_size(what: str, size: int, limit: int = MAX_ENTRIES) -> None:
-    """Refuse a table before it is built."""
+    """Raise `TooLarge` for a table that would not fit, before it is built.
+
+    Args:
+        what: What the entries are, for the error.
+        size: Their number.
+        limit: The most that fit.
+
+    >>> check_size("states", 1000)
+    """
     if size > limit:
         raise TooLarge(f"the game is too large for tables: {size:,} {what}, where {limit:,} fit")
 

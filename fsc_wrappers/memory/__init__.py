@@ -1,1 +1,7 @@
-"""Windows, automata, sharing rules and encodings. Knows no environment API."""
+"""What agents remember. Knows no environment API."""
+
+from fsc_wrappers.memory.automata import nearest_code
+from fsc_wrappers.memory.layout import Layout
+from fsc_wrappers.memory.options import OptionKeywords, RewardName, Share
+
+__all__ = ["Layout", "OptionKeywords", "RewardName", "Share", "nearest_code"]

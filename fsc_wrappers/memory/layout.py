@@ -1,100 +1,123 @@
-"""Where each part of an information state stands among its planes."""
+"""Where each part of an information state stands among its arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fsc_wrappers.memory.codec import Planes
-from fsc_wrappers.memory.records import MARK, Form
-from fsc_wrappers.memory.registers import Block
-
-Stretch = tuple[np.ndarray, tuple[int, ...], Any]  # labels by agent; one agent's shape; dtype
+from fsc_wrappers.spaces.arrays import Arrays
+from fsc_wrappers.spaces.records import MARK, RecordSpec
 
 
-class Column(NamedTuple):
-    """What one plane holds: bounds for each of its columns, which leave out the empty slot."""
+class Block(NamedTuple):
+    """A stretch of an information state: `size` records of one spec, side by side."""
+
+    section: str  # "observation", "local", "shared", "clock" or "agent"
+    spec: RecordSpec
+    size: int = 1
+    first_slot: int = 0  # of its first record, in the inbox
+
+
+class ArraySpec(NamedTuple):
+    """What one array holds. The bounds of its columns leave out the empty slot."""
 
     block: Block
-    is_symbolic: bool
+    is_discrete: bool
     low: np.ndarray
     high: np.ndarray
     blank: np.ndarray
 
+    @property
+    def padded_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Bounds that admit the 0 of an empty slot, if the block can have one."""
+        if not self.block.spec.may_be_empty:
+            return self.low, self.high
+        zero = self.low.dtype.type(0)
+        return np.minimum(self.low, zero), np.maximum(self.high, zero)
+
 
 class Layout:
-    """The blocks of an information state in order: observation, local, shared, clock, agent."""
+    """The blocks of an information state in order: observation, local, shared, clock, agent.
+
+    Args:
+        blocks: A window has a block for each of its steps and each part of its input.
+
+    `arrays` describes each array of a state. They have `width` columns in all, and `flat_width`
+    once the discrete ones are one-hot.
+
+    >>> import fsc_wrappers as fsc
+    >>> layout = fsc.make("mabc", window=1).memory.groups[0].layout
+    >>> [array.block.section for array in layout.arrays], layout.width, layout.flat_width
+    (['observation', 'local', 'local', 'shared', 'agent'], 5, 10)
+    """
 
     def __init__(self, blocks: list[Block]) -> None:
         self.blocks = blocks
-        columns = {block: list(_columns(block)) for block in set(blocks)}
-        self.columns = [column for block in blocks for column in columns[block]]
-        self.is_discrete = all(column.low.dtype.kind != "f" for column in self.columns)
-        ends = np.cumsum([len(column.low) for column in self.columns]).tolist()
-        self.spans = [slice(start, end) for start, end in zip([0, *ends], ends)]
-        self.width = ends[-1]
+        self.width = sum(block.spec.width * block.size for block in blocks)
+        self.flat_width = sum(block.spec.flat_width * block.size for block in blocks)
 
-    def join(self, planes: Planes) -> np.ndarray:
-        """The planes of a discrete information state as one row of integers."""
-        return np.concatenate(planes, axis=-1, dtype=np.int64, casting="unsafe")
+    @cached_property
+    def arrays(self) -> list[ArraySpec]:
+        """The spec of each array."""
+        specs = {block: list(_array_specs(block)) for block in set(self.blocks)}
+        return [spec for block in self.blocks for spec in specs[block]]
 
-    def split(self, rows: np.ndarray) -> Planes:
-        """Undo `join`."""
-        return tuple(rows[..., span] for span in self.spans)
+    @cached_property
+    def is_discrete(self) -> bool:
+        """Whether it holds whole numbers alone."""
+        return all(array.low.dtype.kind != "f" for array in self.arrays)
 
-    def starts(self) -> Iterator[tuple[Block, int]]:
-        """Each block with the position of its first plane."""
+    @cached_property
+    def signature(self) -> Hashable:
+        """Equal for two layouts exactly when their states have the same parts."""
+        return tuple((x.section, x.spec.signature, x.size) for x in self.blocks)
+
+    def by_block(self, arrays: Sequence[Any]) -> Iterator[tuple[Block, Any]]:
+        """Each block with its own stretch of `arrays`, or of any list that matches them."""
         start = 0
         for block in self.blocks:
-            yield block, start
-            start += len(block.form.blank)
+            yield block, arrays[start : start + len(block.spec.blank)]
+            start += len(block.spec.blank)
 
     def describe(
-        self, planes: Planes, senders: Sequence[Hashable], agents: Sequence[Hashable]
+        self, state: Arrays, senders: Sequence[Hashable | None], agents: Sequence[Hashable]
     ) -> dict[str, Any]:
-        """One information state as readable parts, with None for an empty slot."""
+        """One information state as readable parts, with None for an empty slot.
+
+        `senders` names each slot of the inbox, and is None where that is only padding.
+        """
         parts: dict[str, Any] = {"observation": None, "local": [], "shared": {}}
-        for block, start in self.starts():
-            form = block.form
-            records = form.separate(planes[start : start + len(form.blank)], block.senders)
-            values = [_readable(form, record) for record in records]
-            if not form.may_be_empty:
+        for block, arrays in self.by_block(state):
+            spec = block.spec
+            values = [_readable(spec, record) for record in spec.separate(arrays, block.size)]
+            if not spec.may_be_empty:
                 (value,) = values[0].values()
                 parts[block.section] = agents[value] if block.section == "agent" else value
             elif block.section == "local":
                 parts["local"] += values
             else:
-                for sender, value in zip(senders[block.first_sender :], values):
-                    parts["shared"].setdefault(sender, []).append(value)
+                for sender, value in zip(senders[block.first_slot :], values):
+                    if sender is not None:
+                        parts["shared"].setdefault(sender, []).append(value)
         return parts
 
 
-def with_padding(low: np.ndarray, high: np.ndarray, block: Block) -> tuple[Any, Any]:
-    """Bounds that admit the 0 of an empty slot, if the block can have one."""
-    if not block.form.may_be_empty:
-        return low, high
-    zero = low.dtype.type(0)
-    return np.minimum(low, zero), np.maximum(high, zero)
-
-
-def _columns(block: Block) -> Iterator[Column]:
-    for codec in block.form.fields.values():
+def _array_specs(block: Block) -> Iterator[ArraySpec]:
+    for codec in block.spec.fields.values():
         ranges = [(False, leaf.low, leaf.high) for leaf in codec.numeric]
-        if codec.symbolic:
+        if codec.discrete:
             ranges.insert(0, (True, np.zeros_like(codec.sizes), codec.sizes - 1))
-        for (is_symbolic, low, high), blank in zip(ranges, codec.blank):
-            yield Column(
-                block, is_symbolic, *(np.tile(x, block.senders) for x in (low, high, blank))
+        for (is_discrete, low, high), blank in zip(ranges, codec.blank):
+            yield ArraySpec(
+                block, is_discrete, *(np.tile(x, block.size) for x in (low, high, blank))
             )
 
 
-def _readable(form: Form, planes: Planes) -> Any:
-    if form.may_be_empty and not form.present(planes):
+def _readable(spec: RecordSpec, record: Arrays) -> Any:
+    if spec.may_be_empty and not spec.present(record):
         return None
-    return {
-        name: codec.write(planes[form.slices[name]])
-        for name, codec in form.fields.items()
-        if name != MARK
-    }
+    fields = spec.fields.items()
+    return {name: codec.write(record[spec.slices[name]]) for name, codec in fields if name != MARK}

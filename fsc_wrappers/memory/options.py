@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from gymnasium import spaces
 
-from fsc_wrappers.memory.checks import check_choice, check_count
-from fsc_wrappers.memory.rules import Memory
+from fsc_wrappers.checks import check_choice, check_count, check_flag
+from fsc_wrappers.memory.base import Memory
 
 Share = Literal["none", "observations", "actions", "both"]
-Pool = Literal["none", "sum", "mean"]
-EncodingName = Literal["flat", "dict", "index"]
+Pooling = Literal["none", "sum", "mean"]
+EncodingName = Literal["flat", "dict", "index", "image"]
 RewardName = Literal["individual", "sum", "mean"]
 
 MAX_STEPS_KEPT = 100_000
+_ABOUT_MESSAGES = ("teams", "neighbours", "pool", "delay", "shared_window", "shared")
 
 
 class Message(NamedTuple):
-    """What an agent sends: `function(observations, actions)` on batches, valued in `space`."""
+    """What an agent sends, as a function of its observation and action.
+
+    Args:
+        function: `function(observations, actions)` gives the messages. All have a leading batch
+            axis. It must be deterministic, and treat each row alone.
+        space: The space of one message.
+
+    >>> listened = Message(lambda observation, action: action == 2, spaces.Discrete(2))
+    """
 
     function: Callable[[Any, Any], Any]
     space: spaces.Space[Any]
@@ -28,53 +37,75 @@ class Message(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """What each agent remembers and hears."""
+    """What each agent remembers and hears.
+
+    Args:
+        window: Own past steps (observation and action) that an agent keeps. 0 is the reactive
+            policy.
+        share: What each agent sends. By default observations in a bundled game, or where another
+            option says that agents are on one side; otherwise nothing.
+        teams: Lists of agents. Messages and team rewards stay inside a team, and an agent that is
+            in none is alone. By default everyone is on one team.
+        neighbours: Whom each agent hears. By default its team; an agent left out hears no one.
+        delay: Steps before a message arrives. At least 1, which is the default.
+        shared_window: Past steps of the others' messages that an agent keeps. By default, the
+            window.
+        pool: Keep the sum (counts, for discrete parts) or the mean of the messages. By default
+            each one is kept.
+        encoding: The form of an observation: a float32 vector, a one-level Dict, a Discrete, or
+            one image.
+        agent_id: Add the agent's identity, where there are several.
+        clock: Add the step number modulo this.
+        reward: Give every agent its own reward, or the sum or mean of its team's.
+        remember_rewards: Keep in the agent's own window the reward that followed each action.
+        remember: The keys of a Dict observation that enter memories and messages, or "all". By
+            default all do, except a goal environment's `desired_goal` in the dict encoding.
+        local: A memory in place of the agent's own window, or one for each agent.
+        shared: A memory in place of the window of messages, or one for each agent.
+        multi_agent: Whether a Gymnasium environment's Tuples or Dicts hold an entry for each
+            agent. By default they do if it declares that many agents.
+
+    >>> Options(window=1, reward="sum").summary(agents=2)
+    'window 1, observations shared (delay 1, window 1)'
+    """
 
     window: int = 2
-    """Own past steps (observation and action) that an agent keeps. 0 is the reactive policy."""
-    share: Share | Message = "observations"
-    """What each agent sends to the others."""
-    delay: int = 1
-    """Steps before a message arrives. At least 1."""
+    share: Share | Message | None = None
+    teams: Sequence[Sequence[Any]] | None = None
+    neighbours: Mapping[Any, Sequence[Any]] | None = None
+    delay: int | None = None
     shared_window: int | None = None
-    """Past steps of the others' messages that an agent keeps. By default, the window."""
-    neighbours: Mapping[Hashable, Sequence[Hashable]] | None = None
-    """Whom each agent hears. By default, everyone; an agent left out hears no one."""
-    pool: Pool = "none"
-    """Keep the sum (counts, for discrete parts) or the mean of the messages, not each one."""
+    pool: Pooling | None = None
     encoding: EncodingName = "flat"
-    """The form of an observation: a float32 vector, a one-level Dict or a Discrete."""
     agent_id: bool = True
-    """Add the agent's identity, where there are several."""
     clock: int | None = None
-    """Add the step number modulo this."""
     reward: RewardName = "individual"
-    """Give every agent its own reward, or the sum or mean of all rewards."""
     remember_rewards: bool = False
-    """Keep in the agent's own window the reward that followed each action."""
-    local: Memory | Mapping[Hashable, Memory] | None = None
-    """A memory in place of the agent's own window, or one for each agent."""
-    shared: Memory | Mapping[Hashable, Memory] | None = None
-    """A memory in place of the window of messages, or one for each agent."""
+    remember: Sequence[str] | Literal["all"] | None = None
+    local: Memory | Mapping[Any, Memory] | None = None
+    shared: Memory | Mapping[Any, Memory] | None = None
+    multi_agent: bool | None = None
 
     def __post_init__(self) -> None:
         check_count("window", self.window, least=0, most=MAX_STEPS_KEPT)
-        check_count("delay", self.delay, least=1, most=MAX_STEPS_KEPT)
-        if self.shared_window is not None:
-            check_count("shared_window", self.shared_window, least=0, most=MAX_STEPS_KEPT)
+        for name, least in (("delay", 1), ("shared_window", 0)):
+            if (value := getattr(self, name)) is not None:
+                check_count(name, value, least=least, most=MAX_STEPS_KEPT)
         if self.clock is not None:
             check_count("clock", self.clock, least=1)
-        check_choice("pool", self.pool, Pool)
+        if self.pool is not None:
+            check_choice("pool", self.pool, Pooling)
         check_choice("encoding", self.encoding, EncodingName)
         check_choice("reward", self.reward, RewardName)
-        for flag in ("agent_id", "remember_rewards"):
-            if getattr(self, flag) not in (True, False):
-                raise TypeError(f"{flag} must be True or False, got {getattr(self, flag)!r}")
+        for name in ["agent_id", "remember_rewards"] + ["multi_agent"] * (
+            self.multi_agent is not None
+        ):
+            check_flag(name, getattr(self, name))
         if isinstance(self.share, tuple) and len(self.share) == 2 and callable(self.share[0]):
             object.__setattr__(self, "share", Message(*self.share))
         elif callable(self.share):
             raise TypeError("a message function needs its space: share=Message(function, space)")
-        else:
+        elif self.share is not None:
             check_choice("share", self.share, Share)
         if self.share == "none" and self.shared is not None:
             raise ValueError("a shared memory has nothing to read with share='none'")
@@ -82,35 +113,86 @@ class Options:
             raise TypeError(
                 f"neighbours must map an agent to those it hears, got {self.neighbours!r}"
             )
+        if self.teams is not None and not _is_list(self.teams):
+            raise TypeError(f"teams must be a list of lists of agents, got {self.teams!r}")
+        if not _is_list(self.remember) and self.remember not in (None, "all"):
+            raise TypeError(f"remember must be a list of keys or 'all', got {self.remember!r}")
+
+    def resolved(self, shares_by_default: bool = False) -> Options:
+        """The same options with `share`, `delay` and `pool` decided.
+
+        Args:
+            shares_by_default: Whether the environment's agents are known to be on one side.
+        """
+        is_one_side = shares_by_default or self.reward != "individual"
+        is_one_side |= any(getattr(self, name) is not None for name in _ABOUT_MESSAGES)
+        share = self.share or ("observations" if is_one_side else "none")
+        return replace(self, share=share, delay=self.delay or 1, pool=self.pool or "none")
 
     @property
     def shared_length(self) -> int:
-        """The number of slots in the window of messages."""
+        """The number of steps in the window of messages."""
         if self.share == "none":
             return 0
         return self.window if self.shared_window is None else self.shared_window
 
     def summary(self, agents: int) -> str:
-        """Name in words the information structure that these options give that many agents."""
-        parts = [f"window {self.window}" if self.local is None else _title(self.local)]
-        if self.shared is None and (agents == 1 or not self.shared_length):
+        """Who remembers and hears what, in words, where there are that many `agents`."""
+        own = self.resolved()
+        parts = [f"window {own.window}" if own.local is None else _title(own.local)]
+        if own.shared is None and (agents == 1 or not own.shared_length):
             parts.append("nothing shared")
         else:
-            what: str = "messages" if isinstance(self.share, Message) else self.share
+            what = "messages" if isinstance(own.share, Message) else str(own.share)
             what = "observations and actions" if what == "both" else what
-            kept = f"window {self.shared_length}" if self.shared is None else _title(self.shared)
-            whom = "" if self.neighbours is None else " with neighbours"
-            pooled = "" if self.pool == "none" else f", pooled by {self.pool}"
-            parts.append(f"{what} shared{whom} (delay {self.delay}, {kept}{pooled})")
-        if self.remember_rewards:
+            kept = f"window {own.shared_length}" if own.shared is None else _title(own.shared)
+            whom = "" if own.neighbours is None else " with neighbours"
+            pooled = "" if own.pool == "none" else f", pooled by {own.pool}"
+            parts.append(f"{what} shared{whom} (delay {own.delay}, {kept}{pooled})")
+        if own.teams is not None:
+            named = " | ".join(" ".join(map(str, team)) for team in own.teams)
+            parts.append(f"teams {named}" if 0 < len(named) <= 100 else f"{len(own.teams)} teams")
+        if own.remember not in (None, "all"):
+            parts.append(f"only {' and '.join(map(str, own.remember or ()))} remembered")
+        if own.remember_rewards:
             parts.append("rewards remembered")
-        if self.clock:
-            parts.append(f"clock {self.clock}")
-        if not self.agent_id:
+        if own.clock:
+            parts.append(f"clock {own.clock}")
+        if not own.agent_id:
             parts.append("no agent id")
         return ", ".join(parts)
 
 
-def _title(memory: Memory | Mapping[Hashable, Memory]) -> str:
+class OptionKeywords(TypedDict, total=False):
+    """The fields of `Options` as keywords, for editors and type checkers.
+
+    >>> options: OptionKeywords = {"window": 3, "share": "actions"}
+    >>> Options(**options).window
+    3
+    """
+
+    window: int
+    share: Share | Message | None
+    teams: Sequence[Sequence[Any]] | None
+    neighbours: Mapping[Any, Sequence[Any]] | None
+    delay: int | None
+    shared_window: int | None
+    pool: Pooling | None
+    encoding: EncodingName
+    agent_id: bool
+    clock: int | None
+    reward: RewardName
+    remember_rewards: bool
+    remember: Sequence[str] | Literal["all"] | None
+    local: Memory | Mapping[Any, Memory] | None
+    shared: Memory | Mapping[Any, Memory] | None
+    multi_agent: bool | None
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | Mapping)
+
+
+def _title(memory: Memory | Mapping[Any, Memory]) -> str:
     memories = memory.values() if isinstance(memory, Mapping) else [memory]
     return " / ".join(dict.fromkeys(map(str, memories)))

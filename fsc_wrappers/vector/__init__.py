@@ -1,1 +1,1 @@
-"""Many copies of a wrapped environment."""
+"""Many copies of an environment, with and without their memory."""

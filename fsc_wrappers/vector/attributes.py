@@ -4,33 +4,30 @@ from __future__ import annotations
 
 from typing import Any
 
-from fsc_wrappers.wrappers.common import layers
-
-
-def _holders(env: Any, name: str) -> list[Any]:
-    return [layer for layer in layers(env) if name in vars(layer) or hasattr(type(layer), name)]
+from fsc_wrappers.envs.layers import holders, layers
 
 
 def has_attribute(name: str, env: Any) -> bool:
     """Whether any layer has it."""
-    return bool(_holders(env, name))
+    return bool(holders(env, name))
 
 
 def get_attribute(name: str, env: Any) -> Any:
     """The outermost layer's value."""
-    return getattr([*_holders(env, name), env][0], name)
+    return getattr([*holders(env, name), env][0], name)
 
 
 def set_attribute(name: str, value: Any, env: Any) -> None:
     """Set it where `get_attribute` finds it, or else on the innermost layer."""
-    setattr((_holders(env, name) or [*layers(env)][-1:])[0], name, value)
+    setattr((holders(env, name) or [*layers(env)][-1:])[0], name, value)
 
 
 def call_method(name: str, arguments: Any, settings: Any, env: Any) -> Any:
-    """Call the outermost layer's method."""
-    return get_attribute(name, env)(*arguments, **settings)
+    """Call the outermost layer's method. An attribute that is no method is returned."""
+    found = get_attribute(name, env)
+    return found(*arguments, **settings) if callable(found) else found
 
 
-def is_wrapped(kind: type, env: Any) -> bool:
+def is_wrapped(kind: Any, env: Any) -> bool:
     """Whether any layer is of this kind."""
     return any(isinstance(layer, kind) for layer in layers(env))

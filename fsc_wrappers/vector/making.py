@@ -1,26 +1,88 @@
-"""`make_vec` and `make_sb3`: many copies of `make(source)`, behind the API that fits."""
+"""`make_batched`, `make_vec` and `make_sb3`: many copies of `make(source)`."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import Any, Unpack, overload
 
 import gymnasium
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector import AutoresetMode
 
+from fsc_wrappers.checks import check_count, check_flag
+from fsc_wrappers.envs.adapters import as_parallel
+from fsc_wrappers.envs.gymnasium_agents import SOLE_AGENT
+from fsc_wrappers.envs.sources import make_env, portable
 from fsc_wrappers.extras import require
-from fsc_wrappers.games.catalog import is_game
-from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers.games.catalog import is_game, load_game
+from fsc_wrappers.memory.joint import JointMemory
 from fsc_wrappers.memory.options import Options
-from fsc_wrappers.sources import make_env, split_settings
-from fsc_wrappers.vector.copies import make_copies
-from fsc_wrappers.vector.gymnasium_workers import WorkerVectorEnv
-from fsc_wrappers.vector.parallel_vector import ParallelVectorMemory
-from fsc_wrappers.vector.simulator import build_copies, starting_with
-from fsc_wrappers.wrappers.adapters import as_parallel
-from fsc_wrappers.wrappers.gymnasium_vector import GymVectorMemory
+from fsc_wrappers.signatures import takes_fields
+from fsc_wrappers.vector.batched_memory import BatchedMemory
+from fsc_wrappers.vector.env_copies import EnvCopies
+from fsc_wrappers.vector.game_copies import GameCopies
+from fsc_wrappers.vector.gymnasium_front import GymnasiumCopies
+from fsc_wrappers.vector.parallel_front import ParallelVectorMemory
+from fsc_wrappers.vector.worker_copies import WorkerCopies
+from fsc_wrappers.wrappers.base import check_has_no_memory, memory_for
+from fsc_wrappers.wrappers.dispatch import SourceKeywords, split_settings
 
 
+@takes_fields(Options, keeps_rest=True)
+def make_batched(
+    source: Any, num_envs: int = 1, *, workers: int = 0, **settings: Any
+) -> BatchedMemory:
+    """Copies of an environment with their memory, as arrays: the form that learners step.
+
+    Args:
+        source: Whatever `make` takes. A bundled game or a problem file is stepped as arrays, in
+            this process.
+        num_envs: The number of copies.
+        workers: Processes to share the copies among. The results for a seed do not depend on it.
+        **settings: As for `make`.
+
+    Returns:
+        The copies, which must be reset first.
+
+    >>> make_batched("matiger", 8, window=1).memory.information
+    'window 1, observations shared (delay 1, window 1)'
+    """
+    check_count("num_envs", num_envs, least=1)
+    check_count("workers", workers, least=0)
+    given, env_kwargs = split_settings(settings)
+    options = Options(**given)
+    if is_game(source):
+        render_mode = env_kwargs.pop("render_mode", None)
+        game = load_game(source, **env_kwargs)
+        options = options.resolved(game.shares_by_default)
+        memory = JointMemory(game.observation_spaces, game.action_spaces, options)
+        memory.check_copies(num_envs)
+        return BatchedMemory(GameCopies(game, num_envs, memory.spaces, render_mode), memory)
+    build = partial(make_env, portable(source) if workers else source, **env_kwargs)
+    first = build()
+    if not given:
+        check_has_no_memory(first)
+    memory = memory_for(as_parallel(first, options.multi_agent), options)
+    memory.check_copies(num_envs)
+    if workers:
+        first.close()
+        shared = WorkerCopies(build, num_envs, memory.spaces, options.multi_agent, workers)
+        return BatchedMemory(shared, memory)
+    envs = [first, *(build() for _ in range(num_envs - 1))]
+    return BatchedMemory(EnvCopies(envs, memory.spaces, options.multi_agent), memory)
+
+
+@overload
+def make_vec(
+    source: Any,
+    num_envs: int = 1,
+    *,
+    workers: int = 0,
+    autoreset_mode: AutoresetMode | str | None = None,
+    **settings: Unpack[SourceKeywords],
+) -> Any: ...
+@overload
+def make_vec(source: Any, num_envs: int = 1, **settings: Any) -> Any: ...
+@takes_fields(Options, keeps_rest=True)
 def make_vec(
     source: Any,
     num_envs: int = 1,
@@ -29,55 +91,72 @@ def make_vec(
     autoreset_mode: AutoresetMode | str | None = None,
     **settings: Any,
 ) -> Any:
-    """`num_envs` copies of `make(source, **settings)`, here or on `workers` processes.
+    """Copies of `make(source)` behind a vector API.
 
-    A Gymnasium source gives a Gymnasium `VectorEnv`, by default in next-step mode. Any other gives
-    a `ParallelVectorMemory`, whose copies restart within the same step.
+    Args:
+        source: Whatever `make` takes.
+        num_envs: The number of copies.
+        workers: Processes to share the copies among. By default they all run in this one.
+        autoreset_mode: When a single agent's copies restart. By default at the next step.
+        **settings: As for `make`.
+
+    Returns:
+        A Gymnasium `VectorEnv` for a Gymnasium source with one agent. Any other gives a
+        `ParallelVectorMemory`, whose copies restart within the same step.
 
     >>> make_vec("matiger", num_envs=1024, window=2).reset(seed=0)[0]["0"].shape
     (1024, 33)
     >>> make_vec("CartPole-v1", num_envs=3, window=2).reset(seed=0)[0].shape
     (3, 16)
     """
-    check_count("num_envs", num_envs, least=1)
-    check_count("workers", workers, least=0)
-    options, rest = split_settings(settings)
-    Options(**options)  # refuse a bad option before building anything
     mode = None if autoreset_mode is None else AutoresetMode(autoreset_mode)
-    if not is_game(source):
-        source, settings = partial(make_env, source, **rest), options
-        first = source()
-        if workers:
-            as_parallel(first).close()
-        else:
-            source = starting_with(first, source)
-        if isinstance(first, gymnasium.Env):
-            inner = _vectorise(source, num_envs, workers, mode or AutoresetMode.NEXT_STEP)
-            return GymVectorMemory(inner, **options)
+    copies = make_batched(source, num_envs, workers=workers, **settings)
+    if copies.memory.agents == [SOLE_AGENT] and copies.env.visit(_is_gymnasium, [0])[0]:
+        return GymnasiumCopies(copies, mode or AutoresetMode.NEXT_STEP)
     if mode not in (None, AutoresetMode.SAME_STEP):
         raise ValueError(f"copies of a game of agents restart in the same step, not in {mode}")
-    return ParallelVectorMemory(make_copies(source, num_envs, workers=workers, **settings))
+    return ParallelVectorMemory(copies)
 
 
-def _vectorise(build: Any, num_envs: int, workers: int, mode: AutoresetMode) -> SyncVectorEnv:
-    if workers:
-        return WorkerVectorEnv(build, num_envs, workers, mode)
-    envs = build_copies(build, num_envs)
-    builders = [partial(envs.__getitem__, row) for row in range(num_envs)]
-    return SyncVectorEnv(builders, copy=False, autoreset_mode=mode)  # the memory makes the copy
+def _is_gymnasium(env: Any) -> bool:
+    return isinstance(env, gymnasium.Env)
 
 
+@overload
+def make_sb3(
+    source: Any,
+    num_envs: int = 1,
+    *,
+    workers: int = 0,
+    pad_absent: bool = False,
+    **settings: Unpack[SourceKeywords],
+) -> Any: ...
+@overload
+def make_sb3(source: Any, num_envs: int = 1, **settings: Any) -> Any: ...
+@takes_fields(Options, keeps_rest=True)
 def make_sb3(
     source: Any, num_envs: int = 1, *, workers: int = 0, pad_absent: bool = False, **settings: Any
 ) -> Any:
-    """A Stable-Baselines3 `VecEnv` over `num_envs` copies, with a row for each agent of each.
+    """Copies of `make(source)` for Stable-Baselines3.
 
-    An agent that leaves early or joins late is refused, unless `pad_absent` fills its row.
+    Args:
+        source: Whatever `make` takes. Its agents must have the same spaces.
+        num_envs: The number of copies.
+        workers: Processes to share the copies among. By default they all run in this one.
+        pad_absent: Fill the row of an agent that leaves early or joins late, and not refuse it.
+        **settings: As for `make`.
+
+    Returns:
+        A `VecEnv` in which row `copy * agents + agent` is one agent of one copy.
+
+    >>> make_sb3("matiger", num_envs=4, window=2).reset().shape
+    (8, 33)
     """
+    check_flag("pad_absent", pad_absent)
     require("stable_baselines3", extra="sb3")
-    from fsc_wrappers.vector.sb3 import SB3Memory
+    from fsc_wrappers.vector.sb3_front import SB3Memory
 
-    copies = make_copies(source, num_envs, workers=workers, **settings)
+    copies = make_batched(source, num_envs, workers=workers, **settings)
     try:
         return SB3Memory(copies, pad_absent=pad_absent)
     except BaseException:

@@ -1,33 +1,35 @@
-"""Memory for a single-agent Gymnasium `Env`."""
+"""Memory for a Gymnasium `Env`, with one agent or a team."""
 
 from __future__ import annotations
 
-from typing import Any, SupportsFloat
+from collections.abc import Mapping
+from typing import Any, Unpack
 
 import gymnasium
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
-from fsc_wrappers.memory.options import Options
-from fsc_wrappers.memory.splicer import episode_for
-from fsc_wrappers.memory.team import Team
-from fsc_wrappers.wrappers.common import NOT_RUNNING, SOLE_AGENT, layers
+from fsc_wrappers.envs.adapters import still_playing, without_missing_ends
+from fsc_wrappers.envs.api_checks import refuse_old_step, unpack_reset
+from fsc_wrappers.envs.gymnasium_agents import GymAgents
+from fsc_wrappers.envs.layers import layers
+from fsc_wrappers.memory.joint import JointMemory
+from fsc_wrappers.memory.options import OptionKeywords, Options
+from fsc_wrappers.signatures import takes_fields
+from fsc_wrappers.spaces.agents import ByAgent
+from fsc_wrappers.wrappers.base import NOT_RUNNING, MemoryWrapper
+from fsc_wrappers.wrappers.episode import EpisodeMemory
 
 
-class SoleAgent:
-    """What the Gymnasium wrappers share: a team of one."""
-
-    team: Team
-
-    def describe(self, *agent_and_observation: Any) -> dict[str, Any]:
-        """Turn one observation back into readable parts. The agent may be left out."""
-        return self.team.describe(SOLE_AGENT, agent_and_observation[-1])
-
-
-class GymMemory(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, SoleAgent):
+class GymMemory(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, MemoryWrapper):
     """Gives the agent of an `Env` its information state as its observation.
 
-    After `reset` the window is empty. `GymVectorMemory` is the form for vector environments.
+    A team keeps its tuples or dicts, in which each entry is one agent's own information state.
+    After `reset` the windows are empty. `GymVectorMemory` is the form for vector environments.
+
+    Args:
+        env: The environment.
+        **options: The fields of `Options`.
 
     >>> env = GymMemory(gymnasium.make("FrozenLake-v1", is_slippery=False), window=2)
     >>> _ = env.reset(seed=0)
@@ -35,42 +37,70 @@ class GymMemory(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, So
     [None, {'observation': 0, 'action': 2}]
     """
 
-    def __init__(self, env: gymnasium.Env[Any, Any], **options: Any) -> None:
+    @takes_fields(Options)
+    def __init__(self, env: gymnasium.Env[Any, Any], **options: Unpack[OptionKeywords]) -> None:
         RecordConstructorArgs.__init__(self, **options)
         gymnasium.Wrapper.__init__(self, env)
-        self.team = Team(
-            {SOLE_AGENT: env.observation_space}, {SOLE_AGENT: env.action_space}, Options(**options)
-        )
-        self.observation_space = self.team.spaces[SOLE_AGENT]
-        self._episode = episode_for(self.team)
-        self._needs_rewards = self.team.options.remember_rewards
+        chosen = Options(**options)
+        team = GymAgents(env.observation_space, env.action_space, env.unwrapped, chosen.multi_agent)
+        memory = JointMemory(team.observation_spaces, team.action_spaces, chosen)
+        self.observation_space = team.join_spaces(self._use(memory))
+        self._team = team
+        self._episode = EpisodeMemory(memory, self.encodings)
         resetters = (x for x in layers(env) if isinstance(x, gymnasium.wrappers.Autoreset))
         self._resetter = next(resetters, None)
-        self._is_running = False
+        self._playing: list[Any] = []
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self._is_running = False
-        observation, info = self.env.reset(seed=seed, options=options)
+        self._playing = []
+        observation, info = unpack_reset(self.env.reset(seed=seed, options=options))
         return self._begin(observation), info
 
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+    def _begin(self, observation: Any) -> Any:
+        wrapped = self._episode.reset(self._team.split(observation, "observation"))
+        self._playing = self._team.agents
+        return self._team.join(wrapped)
+
+    def step(self, action: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if self._resetter is not None and self._resetter.autoreset:  # this step is a reset
             observation, reward, terminated, truncated, info = self.env.step(action)
             return self._begin(observation), reward, terminated, truncated, info
-        if not self._is_running:
+        team, playing, acted, paid = self._team, self._playing, None, None
+        if not playing:
             raise gymnasium.error.ResetNeeded(NOT_RUNNING)
-        episode = self._episode
-        move = episode.read({SOLE_AGENT: action})
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        paid = np.array([float(reward)]) if self._needs_rewards else None
-        wrapped = episode.advance(move, {SOLE_AGENT: observation}, paid, None)[SOLE_AGENT]
-        if terminated or truncated:
-            self._is_running = False
-        return wrapped, reward, terminated, truncated, info
+        actions = team.split(action, "action")
+        if len(playing) < len(actions):
+            acted = np.array([agent in playing for agent in actions])
+            actions = {agent: actions[agent] for agent in playing}
+        arrays = self._episode.read(actions)
+        try:
+            observation, reward, terminated, truncated, info = self.env.step(action)
+        except ValueError as error:
+            refuse_old_step(error)
+            raise
+        if self._needs_rewards:
+            rewards, paid = self._apply_reward_option(team.spread(reward, "reward"))
+            reward = self._in_form_of(reward, rewards)
+        observations = team.split(observation, "observation")
+        if team.is_team or terminated or truncated:
+            flags = (
+                team.spread(terminated, "terminated flag"),
+                team.spread(truncated, "truncated flag"),
+            )
+            playing = still_playing(playing, observations, *flags)
+            observations = without_missing_ends(observations, playing)
+        wrapped, self._playing = self._episode.step(arrays, observations, paid, acted), playing
+        return team.join(wrapped), reward, terminated, truncated, info
 
-    def _begin(self, observation: Any) -> Any:
-        wrapped = self._episode.begin({SOLE_AGENT: observation})[SOLE_AGENT]
-        self._is_running = True
-        return wrapped
+    def _in_form_of(self, given: Any, rewards: ByAgent) -> Any:
+        """Rewards by agent, in the kind of container that the environment gave."""
+        values = list(rewards.values())
+        if not self._team.is_team or self.memory.options.reward == "individual":
+            return given
+        if isinstance(given, Mapping):
+            return rewards
+        if np.ndim(given) == 0 and len(set(values)) == 1:
+            return values[0]
+        return np.array(values) if isinstance(given, np.ndarray) else values

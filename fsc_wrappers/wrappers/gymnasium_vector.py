@@ -2,92 +2,104 @@
 
 from __future__ import annotations
 
-from operator import itemgetter
-from typing import Any
+from typing import Any, Unpack
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
-from gymnasium.vector.utils import batch_space, iterate
+from gymnasium.vector.utils import batch_space
 
-from fsc_wrappers.memory.codec import Planes
-from fsc_wrappers.memory.group import GroupState
-from fsc_wrappers.memory.nests import map_arrays
-from fsc_wrappers.memory.options import Options
-from fsc_wrappers.memory.records import gather, spread
-from fsc_wrappers.memory.team import Team, TeamState
-from fsc_wrappers.wrappers.common import NOT_RUNNING, SOLE_AGENT
-from fsc_wrappers.wrappers.gymnasium_env import SoleAgent
+from fsc_wrappers.envs.adapters import without_missing_ends
+from fsc_wrappers.envs.gymnasium_agents import GymAgents
+from fsc_wrappers.memory.joint import JointMemory, JointState
+from fsc_wrappers.memory.options import OptionKeywords, Options
+from fsc_wrappers.signatures import takes_fields
+from fsc_wrappers.spaces.arrays import Arrays, spread
+from fsc_wrappers.wrappers import batches
+from fsc_wrappers.wrappers.base import NOT_RUNNING, MemoryWrapper
 
 _FINAL_KEYS = ("final_obs", "final_observation", "terminal_observation")
-_SOLE_COLUMN = itemgetter((slice(None), 0))
+_STOPPED = JointState([], ())
 
 
-class GymVectorMemory(VectorWrapper, SoleAgent):
+class GymVectorMemory(VectorWrapper, MemoryWrapper):
     """Gives each row of a `VectorEnv` its own memory, cleared when that row's episode ends.
 
     In same-step mode `info["final_obs"]` holds wrapped observations, with their full windows.
+
+    Args:
+        env: The vector environment.
+        **options: The fields of `Options`.
 
     >>> envs = GymVectorMemory(gymnasium.make_vec("CartPole-v1", 3), window=2)
     >>> envs.reset(seed=0)[0].shape
     (3, 16)
     """
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], **options: Any) -> None:
+    @takes_fields(Options)
+    def __init__(self, env: VectorEnv[Any, Any, Any], **options: Unpack[OptionKeywords]) -> None:
         super().__init__(env)
-        self.team = Team(
-            {SOLE_AGENT: env.single_observation_space},
-            {SOLE_AGENT: env.single_action_space},
-            Options(**options),
-        )
-        self.team.check_copies(env.num_envs)
-        self._group = self.team.groups[0]
-        self.single_observation_space = self._group.space
-        self.observation_space = batch_space(self._group.space, env.num_envs)
+        chosen, inner = Options(**options), getattr(env.unwrapped, "envs", [env])[0].unwrapped
+        spaces = env.single_observation_space, env.single_action_space
+        self._team = team = GymAgents(*spaces, inner, chosen.multi_agent)
+        memory = JointMemory(team.observation_spaces, team.action_spaces, chosen)
+        memory.check_copies(env.num_envs)
+        self.single_observation_space = team.join_spaces(self._use(memory))
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         # Gymnasium's vector environments write their mode into a metadata dict that they share.
         mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
         self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
-        self._state = TeamState((), ())
+        self._state = _STOPPED
         self._ended = np.zeros(env.num_envs, bool)  # and not yet restarted
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         chosen = None if options is None else options.get("reset_mask")  # the inner reset pops it
-        observations, infos = self.env.reset(seed=seed, options=options)
-        sight = self._read(observations)
+        batch, infos = self.env.reset(seed=seed, options=options)
+        observations = self._read(batch)
         if chosen is None or not self._state.groups:
-            self._state = self.team.initial([sight])
+            self._state = self.memory.initial(observations)
             self._ended = np.zeros(self.num_envs, bool)
         else:
-            self._check_partial_reset(chosen, sight)
-            self._state = self._restart(self._state, chosen, sight)
+            self._check_partial_reset(chosen, observations)
+            self._state = self.memory.restart(self._state, chosen, observations)
             self._ended = self._ended & ~chosen
-        return self._observe(self._state), infos
+        return self._encode(self._state), infos
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        if not self._state.groups or (self._mode is AutoresetMode.DISABLED and self._ended.any()):
+        memory, restarting, acted = self.memory, self._ended, None
+        if np.count_nonzero(restarting):  # what is sent to a row that is being reset is no action
+            acted = ~restarting[:, None].repeat(len(memory.agents), axis=1)
+        if not self._state.groups or (self._mode is AutoresetMode.DISABLED and acted is not None):
             raise gymnasium.error.ResetNeeded(NOT_RUNNING)
-        restarting = self._ended
-        is_restarting = np.count_nonzero(restarting)
-        move = self._read_actions(actions, restarting)
-        observations, rewards, terminations, truncations, infos = self.env.step(actions)
-        ended = np.logical_or(terminations, truncations)
-        reached = sight = self._read(observations)
+        by_agent = self._team.split(actions, "action")
+        arrays = batches.read_actions(memory.spaces, by_agent, self.num_envs, acted)
+        batch, rewards, terminations, truncations, infos = self.env.step(actions)
+        ended = np.logical_or(terminations, truncations).reshape(self.num_envs, -1)
+        ended = ended[:, 0] if ended.shape[1] == 1 else ended.all(axis=1)
+        reached = observations = self._read(batch)
         has_finals = np.count_nonzero(ended) and self._has_finals(infos, ended)
         if has_finals:
-            finals = self._group.senses.read(list(infos["final_obs"][ended]), [SOLE_AGENT])
-            reached = spread(_with_agent_axis(finals), ended, sight)
-        acted = ~restarting[:, None] if is_restarting else None
-        paid = np.asarray(rewards)[:, None]
-        state = self.team.update(self._state, [move], [reached], paid, acted)
+            reached = self._with_finals(observations, infos["final_obs"], ended)
+        rewards, paid = self._pay(rewards) if self._needs_rewards else (rewards, None)
+        state = memory.update(self._state, arrays, reached, paid, acted)
         if has_finals:
             infos = {**infos, "final_obs": self._final_observations(state, ended)}
-            state, ended = self._restart(state, ended, sight), np.zeros_like(ended)
-        elif is_restarting:
-            state = self._restart(state, restarting, sight)
+            state, ended = memory.restart(state, ended, observations), np.zeros_like(ended)
+        elif acted is not None:
+            state = memory.restart(state, restarting, observations)
         self._state, self._ended = state, ended
-        return self._observe(state), rewards, terminations, truncations, infos
+        return self._encode(state), rewards, terminations, truncations, infos
+
+    def _pay(self, rewards: Any) -> tuple[Any, np.ndarray]:
+        """What is paid for `rewards`: in their own shape, and in the shape (copies, agents)."""
+        own = np.asarray(rewards, np.float64).reshape(self.num_envs, -1)
+        paid = self.memory.pay(np.broadcast_to(own, (self.num_envs, len(self.memory.agents))))
+        if self.memory.options.reward == "individual":
+            return rewards, paid
+        is_one_each = own.shape == paid.shape or (paid == paid[:, :1]).all()
+        return paid[:, : own.shape[1]].reshape(np.shape(rewards)) if is_one_each else paid, paid
 
     def _has_finals(self, infos: Any, ended: np.ndarray) -> bool:
         """Whether the ended rows have already restarted, which the mode must agree with."""
@@ -98,58 +110,46 @@ class GymVectorMemory(VectorWrapper, SoleAgent):
             return True
         if not is_same_step and keys.isdisjoint(_FINAL_KEYS):
             return False
-        self._state = TeamState((), ())
+        self._state = _STOPPED
         raise ValueError(
             f"{self.env} restarts rows within step(), which a memory can follow only with "
             "metadata['autoreset_mode'] SAME_STEP and a dict of infos that holds 'final_obs'. "
             "Add the memory to each environment before vectorising"
         )
 
-    def _check_partial_reset(self, chosen: np.ndarray, sight: Planes) -> None:
+    def _check_partial_reset(self, chosen: np.ndarray, observations: list[Arrays]) -> None:
         # Gymnasium's own two are trusted, as a wrapper round them may change any observation.
         if isinstance(self.env.unwrapped, SyncVectorEnv | AsyncVectorEnv):
             return
-        for old, new in zip(self._state.groups[0].sight, sight):
-            if not np.array_equal(old[~chosen], new[~chosen], equal_nan=True):
-                self._state = TeamState((), ())
-                raise ValueError(
-                    f"{self.env} ignored reset_mask and restarted other rows too. Call reset() "
-                    "without it, or use vectorization_mode='sync'"
-                )
+        for state, arrays in zip(self._state.groups, observations):
+            for old, new in zip(state.observation, arrays):
+                if not np.array_equal(old[~chosen], new[~chosen], equal_nan=True):
+                    self._state = _STOPPED
+                    raise ValueError(
+                        f"{self.env} ignored reset_mask and restarted other rows too. Call reset() "
+                        "without it, or use vectorization_mode='sync'"
+                    )
 
-    def _read(self, observations: Any) -> Planes:
-        return _with_agent_axis(self._group.senses.read_batch(observations, self.num_envs))
+    def _read(self, batch: Any) -> list[Arrays]:
+        by_agent = self._team.split(batch, "observation")
+        return batches.read_observations(self.memory.spaces, by_agent, self.num_envs)
 
-    def _read_actions(self, actions: Any, restarting: np.ndarray) -> Planes:
-        codec = self._group.senses.action
-        try:
-            return _with_agent_axis(codec.read_batch(actions, self.num_envs, SOLE_AGENT))
-        except ValueError:
-            if not restarting.any():
-                raise
-        # What is sent to a row that is being reset is no move, so it may be anything.
-        rows = zip(iterate(self.env.action_space, actions), restarting, strict=True)
-        moves = [{} if is_reset else {SOLE_AGENT: action} for action, is_reset in rows]
-        return _with_agent_axis(gather(codec.read, codec.blank, [SOLE_AGENT], moves))
+    def _with_finals(
+        self, observations: list[Arrays], finals: Any, ended: np.ndarray
+    ) -> list[Arrays]:
+        copies = [
+            without_missing_ends(self._team.split(x, "observation"), []) for x in finals[ended]
+        ]
+        groups = zip(self.memory.spaces.groups, observations)
+        return [spread(group.observations.many(copies), ended, arrays) for group, arrays in groups]
 
-    def _restart(self, state: TeamState, chosen: np.ndarray, sight: Planes) -> TeamState:
-        rows = np.flatnonzero(chosen)
-        return self.team.restart(state, rows, [tuple(plane[rows] for plane in sight)])
-
-    def _final_observations(self, state: TeamState, ended: np.ndarray) -> np.ndarray:
-        finals = np.full(self.num_envs, None, object)
-        each = self._group.observe_each(_without_agent_axis(state, ended))
-        for row, observation in zip(np.flatnonzero(ended), each):
-            finals[row] = observation
+    def _final_observations(self, state: JointState, ended: np.ndarray) -> np.ndarray:
+        finals, rows = np.full(self.num_envs, None, object), np.flatnonzero(ended)
+        for row, x in zip(
+            rows, batches.encode_rows(self.memory.spaces, self.encodings, state, rows)
+        ):
+            finals[row] = self._team.join(x)
         return finals
 
-    def _observe(self, state: TeamState) -> Any:
-        return map_arrays(_SOLE_COLUMN, self._group.observe(state.groups[0]))
-
-
-def _with_agent_axis(planes: Planes) -> Planes:
-    return tuple([plane[:, None] for plane in planes])
-
-
-def _without_agent_axis(state: TeamState, rows: Any) -> GroupState:
-    return GroupState._make(tuple(plane[rows, 0] for plane in part) for part in state.groups[0])
+    def _encode(self, state: JointState) -> Any:
+        return self._team.join(batches.encode_batches(self.memory.spaces, self.encodings, state))

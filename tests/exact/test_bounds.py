@@ -9,13 +9,13 @@ from scipy.optimize import minimize
 
 import fsc_baselines
 import fsc_wrappers as fsc
-from fsc_baselines.exact.beliefs import BeliefGraph
-from fsc_baselines.exact.gap import nash_gap
-from fsc_baselines.exact.late_sharing import late_sharing_bound
+from fsc_baselines.exact.bounds.beliefs import BeliefGraph
+from fsc_baselines.exact.bounds.gap import nash_gap
+from fsc_baselines.exact.bounds.late_sharing import late_sharing_bound
+from fsc_baselines.exact.bounds.response import BestResponseModel
+from fsc_baselines.exact.bounds.theorem import belief_distance
+from fsc_baselines.exact.model.problem import Problem
 from fsc_baselines.exact.npg import iterate
-from fsc_baselines.exact.problem import Problem
-from fsc_baselines.exact.response import BestResponseModel
-from fsc_baselines.exact.theorem import belief_distance
 from fsc_wrappers.games.catalog import load_game
 from support.finite_games import (
     observed_game,

@@ -7,13 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fsc_wrappers as fsc
+from fsc_baselines.exact.model.problem import Problem
+from fsc_baselines.exact.model.solution import Solution, tabulate
 from fsc_baselines.exact.npg import iterate, softmax
-from fsc_baselines.exact.numbering import Numbering
-from fsc_baselines.exact.problem import Problem
-from fsc_baselines.exact.solution import Solution, tabulate
+from fsc_baselines.numbering import Numbering
 from fsc_wrappers.games.catalog import load_game
 from fsc_wrappers.games.congestion import Congestion
-from fsc_wrappers.memory.team import Team
 from support.finite_games import (
     dense,
     dense_rewards,
@@ -76,13 +75,14 @@ def test_both_layouts_agree_with_plain_sparse_matrices(seed, shape, share, crite
 
 
 def value_over_every_trajectory(game, policy, horizon):
-    """Runs the wrappers' Team down the whole tree of actions and outcomes."""
+    """Runs the wrappers' memory down the whole tree of actions and outcomes."""
     tables, kernel = game.tables, dense(game.tables)
     by_outcome = dense_rewards(tables)
-    team = Team(game.observation_spaces, game.action_spaces, policy.team.options, apart=True)
+    team = fsc.JointMemory(game.observation_spaces, game.action_spaces, policy.memory.options)
 
-    def planes(joint, counts):
-        return [(part[:, None, None],) for part in np.unravel_index(joint, counts)]
+    def arrays(joint, counts):
+        each = np.stack(np.unravel_index(joint, counts), axis=1)
+        return [(each[:, group.positions, None],) for group in team.spaces.groups]
 
     def take(nest, rows):
         if isinstance(nest, np.ndarray):
@@ -91,11 +91,13 @@ def value_over_every_trajectory(game, policy, horizon):
 
     state, seen = np.nonzero(kernel[-1])
     chance, total = kernel[-1][state, seen], 0
-    memory = team.initial(planes(seen, tables.observation_counts))
+    known = team.initial(arrays(seen, tables.observation_counts))
     for _ in range(horizon):
         joint = chance[:, None]
-        for agent, group, own in zip(team.agents, team.groups, memory.groups):
-            odds = policy.actors[agent].probabilities(tuple(x[:, 0] for x in group.planes(own)))
+        for agent, number in zip(team.agents, team.spaces.group_numbers):
+            row = team.spaces.groups[number].agents.index(agent)
+            states = [x[:, row] for x in team.information_states(known)[number]]
+            odds = policy.actors[agent].probabilities(states)
             joint = (joint[:, :, None] * odds[:, None]).reshape(len(joint), -1)
         kernel_by_state = kernel[:-1].reshape(tables.states, -1, *kernel.shape[1:])
         odds = joint[..., None, None] * kernel_by_state[state]
@@ -105,9 +107,9 @@ def value_over_every_trajectory(game, policy, horizon):
             by_outcome[state[path] * tables.joint_actions + action, next_state, seen]
         )
         total += chance @ rewards
-        observations = planes(seen, tables.observation_counts)
-        actions = planes(action, tables.action_counts)
-        memory, state = team.update(take(memory, path), actions, observations, rewards), next_state
+        observations = arrays(seen, tables.observation_counts)
+        actions = arrays(action, tables.action_counts)
+        known, state = team.update(take(known, path), actions, observations, rewards), next_state
     return total
 
 

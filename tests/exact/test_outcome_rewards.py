@@ -5,9 +5,9 @@ import pytest
 
 import fsc_baselines
 import fsc_wrappers as fsc
-from fsc_baselines.exact.problem import Problem
-from fsc_baselines.exact.solution import tabulate
-from fsc_baselines.exact.theorem import belief_distance
+from fsc_baselines.exact.bounds.theorem import belief_distance
+from fsc_baselines.exact.model.problem import Problem
+from fsc_baselines.exact.model.solution import tabulate
 from fsc_wrappers.games.problems import parse_problem
 from support.finite_games import outcome_reward_game, random_tables
 
@@ -65,7 +65,7 @@ def test_the_tabular_learner_sees_the_rewards_that_the_environment_pays(peek):
     policy = fsc_baselines.load(trained.out)
     # The start; a peek, won or lost; either guess, right or wrong, with either observation.
     assert len(policy.actors["0"].states) == 1 + 2 + 8
-    chain = Problem(parse_problem(PEEK), 2, 1.0).chain(policy.team.options)
+    chain = Problem(parse_problem(PEEK), 2, 1.0).chain(policy.memory.options)
     assert chain.values(tabulate(policy, chain))[0] <= OPTIMUM + 1e-9
 
 

@@ -13,11 +13,11 @@ import pytest
 import fsc_baselines
 import fsc_wrappers as fsc
 from fsc_baselines.cli import main
-from fsc_baselines.exact.candidates import ControllerCandidate
-from fsc_baselines.exact.controllers import ControllerTables
-from fsc_baselines.exact.problem import Problem
-from fsc_baselines.exact.refine import Refiner
-from fsc_baselines.exact.solution import tabulate
+from fsc_baselines.exact.model.problem import Problem
+from fsc_baselines.exact.model.solution import tabulate
+from fsc_baselines.exact.search.candidates import ControllerCandidate
+from fsc_baselines.exact.search.controllers import ControllerTables
+from fsc_baselines.exact.search.refine import Refiner
 from fsc_baselines.runs import solving
 from fsc_wrappers.games.catalog import load_game
 from support.finite_games import observed_game, published, random_game
@@ -39,7 +39,7 @@ def command(capsys, line):
 def rescored(result, problem):
     """The value of the saved policy, on the chain of the memory that it was saved with."""
     policy = fsc_baselines.load(result.out)
-    chain = problem.chain(policy.team.options)
+    chain = problem.chain(policy.memory.options)
     return chain.values(tabulate(policy, chain))
 
 
@@ -165,7 +165,7 @@ def test_controllers_keep_their_value_when_refined_grown_and_exported(agents, ho
     assert larger.chain.values(larger.adopt(candidate.annealed, rng))[0] == pytest.approx(value)
     assert candidate.score > value if refiner else candidate.score == pytest.approx(value)
     policy = candidate.solution().policy(problem.game)
-    chain = problem.chain(policy.team.options)
+    chain = problem.chain(policy.memory.options)
     assert chain.values(tabulate(policy, chain)) == pytest.approx(candidate.score)
 
 

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import fsc_wrappers as fsc
+from fsc_wrappers.envs.posggym_adapter import load_posggym
 from fsc_wrappers.games.lbf import GONE, LBF
-from fsc_wrappers.wrappers.posggym_env import load_posggym
 
 posggym = load_posggym()
 SMALL_LBF = {"num_agents": 2, "size": 4, "max_food": 1, "sight": 1}

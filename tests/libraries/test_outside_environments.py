@@ -14,7 +14,7 @@ from pettingzoo.classic.tictactoe import tictactoe
 from pettingzoo.test import api_test, seed_test
 
 import fsc_wrappers as fsc
-from fsc_wrappers.wrappers.adapters import GymAsParallel
+from fsc_wrappers.envs.adapters import GymAsParallel
 from support.drivers import ENCODINGS
 from support.outside import check_parallel
 
@@ -80,8 +80,8 @@ def test_pistonballs_images_stay_bytes():
     assert env.observation_space("piston_0").contains(seen)
     for key, expected in {
         "observation": second["piston_0"],
-        "local/observation": first["piston_0"][None],
-        "shared/1/observation": first["piston_1"][None],
+        "local/observation": first["piston_0"],
+        "shared/1/observation": first["piston_1"],
     }.items():
         np.testing.assert_array_equal(seen[key], expected, strict=True)
 

@@ -1,10 +1,11 @@
 """Every environment of the installed posggym."""
 
+import numpy as np
 import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import fsc_wrappers as fsc
-from fsc_wrappers.wrappers.posggym_env import PosggymAsParallel, load_posggym
+from fsc_wrappers.envs.posggym_adapter import PosggymAsParallel, load_posggym
 from support.outside import check_parallel
 
 posggym = load_posggym()
@@ -56,6 +57,25 @@ def test_a_driver_who_is_done_leaves_while_the_others_play_on():
         if not env.agents:
             env.reset()
     assert min(sizes) < 4
+
+
+def test_a_teams_return_counts_every_reward_though_drivers_leave():
+    name = next(name for name in posggym.envs.registry if name.startswith("Driving-"))
+    bare = make(name, num_agents=4)
+    env = fsc.make_batched(f"posggym:{name}", num_agents=4, reward="sum")
+    agents, rng, has_left = env.memory.agents, np.random.default_rng(0), False
+    for seed in range(5):
+        bare.reset(seed=seed)
+        env.reset(seed=[seed])
+        total, is_over = 0.0, False
+        while not is_over:
+            actions = rng.integers(5, size=4)
+            _, rewards, _, _, is_over, _ = bare.step(dict(zip(agents, actions.tolist())))
+            total += sum(rewards.values())
+            step = env.step([(actions.reshape(1, 4, 1),)], restart=False)
+            has_left |= step.acted is not None
+        assert step.returns.tolist() == [pytest.approx([total] * 4)]
+    assert has_left
 
 
 def test_an_unknown_id():

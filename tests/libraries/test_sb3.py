@@ -36,7 +36,7 @@ def test_rows_are_the_agents_of_each_copy_in_turn(encoding, truncates):
     script = two_steps("abc", truncates=truncates)
     script.actions = [{"a": 1, "b": 2, "c": 3}] * 2
     # Two groups whose observations are alike, which the rows must interleave.
-    options = {"encoding": encoding, "local": {"b": fsc.last_seen(5)}}
+    options = {"encoding": encoding, "share": "observations", "local": {"b": fsc.last_seen(5)}}
     options["local"] |= dict.fromkeys("ac", fsc.last_seen(5, ignore=[1]))
     alone = [[plain(x[agent]) for agent in "abc"] * 2 for x in Parallel(script, **options).play()]
     venv = fsc.make_sb3(ScriptedParallel, 2, script=script, **options)
@@ -226,7 +226,7 @@ def test_padding_is_apart_from_every_real_episode():
     script.truncates = True
     for t in (0, 3, 4):  # b joins at step 1, and is cut short at step 2
         del script.observations[t]["b"]
-    venv = fsc.make_sb3(ScriptedParallel, script=script, pad_absent=True, reward="sum")
+    venv = fsc.make_sb3(ScriptedParallel, script=script, pad_absent=True)
     seen, rows = venv.reset(), []
     for _ in range(5):
         is_real = seen[1].any()
@@ -236,7 +236,7 @@ def test_padding_is_apart_from_every_real_episode():
         rows.append((is_real, rewards[1], dones[1], cut, episode.get("r"), episode.get("l")))
         assert info["terminal_observation"].any() == is_real
     padding = (False, 0, True, False, None, None)
-    assert rows == [padding, (True, 3, True, True, 3, 1), padding, padding, padding]
+    assert rows == [padding, (True, 2, True, True, 2, 1), padding, padding, padding]
     with pytest.raises(ValueError, match="padding could look like a real observation"):
         fsc.make_sb3(Drifting, pad_absent=True, agent_id=False)
 

@@ -17,7 +17,8 @@ PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider")
 )
 def test_the_core(versions, tmp_path):
     python = new_python(tmp_path, *versions, "pytest", "hypothesis")
-    assert " passed" in run(python, *PYTEST, "tests/memory", "tests/wrappers", "tests/vector")
+    folders = "tests/memory", "tests/wrappers", "tests/vector"
+    assert " passed" in run(python, *PYTEST, *folders, CI="")  # so optional libraries may be absent
 
 
 def test_posggym_0_3_2(tmp_path):

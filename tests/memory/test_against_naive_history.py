@@ -56,7 +56,7 @@ def may_know(script, options, agent, t, field, who, when):
     return (
         acted
         and field in naive.SENT.get(options["share"], [])
-        and who in naive.heard_by(script.agents, agent, options.get("neighbours"))
+        and who in naive.heard_by(script.agents, agent, **options)
         and t - options["delay"] - length < when <= t - options["delay"]
     )
 
@@ -91,5 +91,5 @@ def test_rewards_follow_the_reward_option(api, data):
     driver.reset()
     for t, actions in enumerate(script.actions):
         for agent in driver.step(actions):
-            expected = naive.paid(script, t, agent, options["reward"])
+            expected = naive.paid(script, t, agent, options["reward"], options.get("teams"))
             assert driver.rewards[agent] == pytest.approx(expected)

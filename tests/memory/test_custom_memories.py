@@ -32,7 +32,7 @@ def test_automata_follow_their_tables(api, encoding, data):
     driver = api(script, encoding=encoding, **options, **memories)
     for t, observations in enumerate(driver.play()):
         for agent, observation in observations.items():
-            senders = naive.heard_by(script.agents, agent, options.get("neighbours"))
+            senders = naive.heard_by(script.agents, agent, **options)
             local, shared = 2, 1
             for when, (seen, done) in enumerate(zip(script.observations, script.actions[:t])):
                 if agent in done:

@@ -59,6 +59,9 @@ def to_format_1():
         for path in folder.rglob("run.json"):
             record = json.loads(path.read_text())
             del record["digests"], record["env"]["digest"], record["env"]["given_horizon"]
+            record["settings"] |= dict.fromkeys(record.pop("defaulted"))
+            for name in ("teams", "remember", "multi_agent"):
+                del record["options"][name]
             path.write_text(json.dumps(record | {"format": 1}))
 
     return rewrite

@@ -18,7 +18,7 @@ from fsc_baselines import evaluate, load, train
 from fsc_baselines.cli import main
 from fsc_baselines.runs import files
 from fsc_baselines.runs.folder import FILES, RunFolder
-from fsc_baselines.runs.training import Interrupted
+from fsc_baselines.runs.loop import Interrupted
 
 FSC = [sys.executable, "-m", "fsc_baselines.cli"]
 SHORT = {"total_timesteps": 20_000, "eval_episodes": 100}
@@ -146,7 +146,7 @@ def test_a_run_killed_at_any_moment_loads_and_ends_where_an_unbroken_one_does(tm
                 time.sleep(0.005)
             time.sleep(pause)
             process.kill()
-        assert load(cut).team.agents == ["0", "1"]
+        assert load(cut).memory.agents == ["0", "1"]
     train(out=cut, resume=True, checkpoint_seconds=10.0)
     whole = train("mabc", out=tmp_path / "whole", **settings).out
     assert (weights(cut), untimed(cut)) == (weights(whole), untimed(whole))

@@ -1,11 +1,13 @@
 """Runs saved by earlier releases must open, whole. The fixtures are never regenerated."""
 
+import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from fsc_baselines import evaluate, plot, train
+from fsc_baselines import evaluate, load, plot, train
 from fsc_baselines.runs.folder import RunFolder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -36,3 +38,43 @@ def test_a_stored_run_resumes_from_its_checkpoint(tmp_path, kind):
 
 def test_stored_metrics_plot(tmp_path):
     assert len(plot(FIXTURES, tmp_path / "curves.png")) == 4
+
+
+TEAMS = sorted((FIXTURES.parent / "format-1-teams").iterdir())
+each_team = pytest.mark.parametrize("run", TEAMS, ids=lambda run: run.name)
+
+
+def check_probabilities(policy, run):
+    """episodes.json holds some steps, with the probabilities that the first release gave."""
+    memory, groups = policy.memory, policy.memory.spaces.groups
+    for steps in json.loads((run / "episodes.json").read_text()):
+        seen = [[x.observations.one(step["observations"]) for x in groups] for step in steps]
+        state = memory.initial(seen[0])
+        for step, following in zip(steps, seen[1:] + seen[-1:]):
+            for group, states in zip(groups, memory.information_states(state)):
+                for row, agent in enumerate(group.agents):
+                    found = policy.actors[agent].probabilities([x[row : row + 1] for x in states])
+                    assert found[0] == pytest.approx(step["probabilities"][agent], rel=1e-4)
+            actions = [group.actions.one(step["actions"]) for group in groups]
+            rewards = np.array([step["rewards"][agent] for agent in memory.agents])
+            state = memory.update(state, actions, following, rewards)
+
+
+@each_team
+def test_a_stored_team_keeps_its_sharing_and_its_action_probabilities(run):
+    policy = load(run)
+    check_probabilities(policy, run)
+    assert policy.memory.information == RunFolder(run).result()["information"]
+    assert evaluate(run, episodes=2).information == policy.memory.information
+
+
+@each_team
+def test_a_stored_teams_checkpoint_holds_the_same_policy_and_learns_on(tmp_path, run):
+    copy, stored = shutil.copytree(run, tmp_path / "run"), RunFolder(run).result()
+    train(out=copy, resume=True)  # the budget is spent, so this only saves the checkpoint's policy
+    assert json.loads((copy / "run.json").read_text())["format"] == 2
+    check_probabilities(load(copy), run)
+    result = train(out=copy, resume=True, total_timesteps=stored["steps"] + 200)
+    assert (result.steps > stored["steps"], result.information) == (True, stored["information"])
+    if run.name != "simple-tag":  # which is scored on four episodes
+        assert result.mean_return == pytest.approx(stored["return"], abs=0.15)

@@ -15,7 +15,7 @@ ENCODINGS = ["flat", "dict", "index"]
 class Parallel:
     def __init__(self, script, reuses=False, **options):
         self.script = script
-        self.env = self.build(script, reuses, options)
+        self.env = self.build(script, reuses, {"share": "observations"} | options)
 
     def build(self, script, reuses, options):
         return fsc.wrap(ScriptedParallel(script, reuses=reuses), **options)
@@ -63,7 +63,7 @@ class AEC(Parallel):
 class Gym(Parallel):
     def build(self, script, reuses, options):
         (self.agent,) = script.agents
-        return fsc.wrap(ScriptedGym(script, reuses=reuses), **options)
+        return fsc.wrap(ScriptedGym(script, reuses=reuses), multi_agent=False, **options)
 
     def space(self, agent):
         return self.env.observation_space
@@ -102,7 +102,7 @@ class GymVector(Parallel):
         builders = [lambda: ScriptedGym(script, reuses=reuses)] * 2
         inner = SyncVectorEnv(builders, copy=not reuses, autoreset_mode=AutoresetMode.NEXT_STEP)
         inner.env_fns = None  # lambdas would stop the tests from pickling it
-        return fsc.wrap(inner, **options)
+        return fsc.wrap(inner, multi_agent=False, **options)
 
     def space(self, agent):
         return self.env.single_observation_space

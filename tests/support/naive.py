@@ -9,6 +9,7 @@ DEFAULTS = {
     "delay": 1,
     "shared_window": None,
     "neighbours": None,
+    "teams": None,
     "agent_id": True,
     "clock": None,
     "reward": "individual",
@@ -17,17 +18,45 @@ DEFAULTS = {
 SENT = {"observations": ["observation"], "actions": ["action"], "both": ["observation", "action"]}
 
 
-def heard_by(agents, agent, neighbours):
+def team_of(agents, agent, teams):
+    return agents if teams is None else next((x for x in teams if agent in x), [agent])
+
+
+def heard_by(agents, agent, neighbours=None, teams=None, **_):
+    """The senders, starting after the listener and wrapping round."""
     at = agents.index(agent)
-    others = agents[at + 1 :] + agents[:at]
+    others = [x for x in agents[at + 1 :] + agents[:at] if x in team_of(agents, agent, teams)]
     return [x for x in others if neighbours is None or x in neighbours.get(agent, ())]
 
 
-def paid(script, t, agent, reward):
-    everyone = [script.reward(t, other) for other in script.observations[t + 1]]
-    return {"individual": script.reward(t, agent), "sum": sum(everyone), "mean": np.mean(everyone)}[
-        reward
-    ]
+def same(first, second):
+    """Whether two lists of spaces are equal. `==` alone is loose about bounds and dtypes."""
+    return repr(first) == repr(second) and first == second
+
+
+def slots_of(script, agent, **options):
+    """For each kind of message: a sender of that kind, and who fills each slot, or None."""
+    fields, agents = SENT[(DEFAULTS | options)["share"]], script.agents
+
+    def spaces_of(who, fields=("observation", "action")):
+        return [getattr(script, f"{name}_spaces")[who] for name in fields]
+
+    def of_kind(example, among):
+        return [x for x in among if same(spaces_of(x, fields), spaces_of(example, fields))]
+
+    alike = [x for x in agents if same(spaces_of(x), spaces_of(agent))]
+    kinds = []
+    for example in (x for x in agents if of_kind(x, agents)[0] == x):
+        own = of_kind(example, heard_by(agents, agent, **options))
+        most = max(len(of_kind(example, heard_by(agents, x, **options))) for x in alike)
+        kinds += [(example, own + [None] * (most - len(own)))] if most else []
+    return kinds
+
+
+def paid(script, t, agent, reward, teams=None):
+    team = team_of(script.agents, agent, teams)
+    each = [script.reward(t, x) for x in script.observations[t + 1] if x in team]
+    return {"individual": script.reward(t, agent), "sum": sum(each), "mean": np.mean(each)}[reward]
 
 
 def information(script, agent, t, **options):
@@ -40,7 +69,7 @@ def information(script, agent, t, **options):
         whole = {
             "observation": script.observations[when][who],
             "action": script.actions[when][who],
-            "reward": np.float32(paid(script, when, who, o["reward"])),
+            "reward": np.float32(paid(script, when, who, o["reward"], o["teams"])),
         }
         return {name: whole[name] for name in fields}
 
@@ -53,7 +82,7 @@ def information(script, agent, t, **options):
     length = o["window"] if o["shared_window"] is None else o["shared_window"]
     if o["share"] != "none" and length:
         steps = range(t - o["delay"] - length + 1, t - o["delay"] + 1)
-        for other in heard_by(script.agents, agent, o["neighbours"]):
+        for other in filter(None, (x for _, kind in slots_of(script, agent, **o) for x in kind)):
             state["shared"][other] = [record(other, when, SENT[o["share"]]) for when in steps]
     if o["clock"]:
         state["clock"] = t % o["clock"]
@@ -79,23 +108,16 @@ def flat_vector(script, agent, t, **options):
                 hot = None if value is None else np.ravel(value)[at] - start
                 flags.extend(x == hot for x in range(size))
 
-    def add_slot(records, fields):
-        """Neighbouring senders of one kind stand side by side within each field."""
-        runs = []
-        for who, record in records:
-            kind = [space_of(who, name) for name in fields]
-            if not runs or runs[-1][0] != kind:
-                runs.append((kind, []))
-            runs[-1][1].append(record)
-        for kind, run in runs:
-            before = len(flags)
-            for name, space in zip(fields, kind):
-                for group in parts_by_plane(space):
-                    for record in run:
-                        for path, leaf in group:
-                            add(leaf, record and reach(record[name], path))
-            if len(flags) == before:
-                flags.extend(record is not None for record in run)
+    def add_records(who, records, fields):
+        """Senders of one kind stand side by side within each field."""
+        before = len(flags)
+        for name in fields:
+            for group in parts_by_array(space_of(who, name)):
+                for record in records:
+                    for path, leaf in group:
+                        add(leaf, record and reach(record[name], path))
+        if len(flags) == before:
+            flags.extend(record is not None for record in records)
 
     def space_of(who, name):
         given = {"observation": script.observation_spaces, "action": script.action_spaces}
@@ -103,9 +125,12 @@ def flat_vector(script, agent, t, **options):
 
     add(script.observation_spaces[agent], state["observation"])
     for record in state["local"]:
-        add_slot([(agent, record)], ["observation", "action"] + ["reward"] * o["remember_rewards"])
-    for slot in zip(*state["shared"].values()):
-        add_slot(zip(state["shared"], slot), SENT[o["share"]])
+        add_records(agent, [record], ["observation", "action"] + ["reward"] * o["remember_rewards"])
+    length = o["window"] if o["shared_window"] is None else o["shared_window"]
+    for step in range(length * (o["share"] != "none")):
+        for example, senders in slots_of(script, agent, **o):
+            records = [sender and state["shared"][sender][step] for sender in senders]
+            add_records(example, records, SENT[o["share"]])
     if "clock" in state:
         add(spaces.Discrete(o["clock"]), state["clock"])
     if "agent" in state:
@@ -120,7 +145,7 @@ def leaves(space, path=()):
     return [found for key in keys for found in leaves(space[key], (*path, key))]
 
 
-def parts_by_plane(space):
+def parts_by_array(space):
     found = leaves(space)
     is_discrete = [isinstance(x, spaces.Discrete | spaces.MultiDiscrete) for _, x in found]
     discrete = [item for item, flag in zip(found, is_discrete) if flag]

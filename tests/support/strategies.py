@@ -109,9 +109,17 @@ def options_for(draw, script, *, rewards=True):
         "reward": draw(st.sampled_from(["individual", "sum", "mean"])),
         "remember_rewards": rewards and draw(st.integers(0, 3)) == 3,
     }
+    sides = dict.fromkeys(agents, 0)
+    if len(agents) > 1 and draw(st.integers(0, 2)) == 2:
+        sides = {agent: draw(st.sampled_from([0, 0, 1, agent])) for agent in agents}
+        options["teams"] = [[x for x in reversed(agents) if sides[x] == side] for side in (1, 0)]
     if len(agents) > 1 and draw(st.booleans()):
         options["neighbours"] = {
-            agent: [x for x in reversed(agents) if x != agent and draw(st.booleans())]
+            agent: [
+                x
+                for x in reversed(agents)
+                if x != agent and sides[x] == sides[agent] and draw(st.booleans())
+            ]
             for agent in agents[draw(st.integers(0, 1)) :]
         }
     return options

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from fsc_wrappers.memory.nests import map_arrays
+from fsc_wrappers.spaces.arrays import map_arrays
 from support.naive import plain
 
 

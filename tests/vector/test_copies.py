@@ -9,6 +9,7 @@ from pettingzoo.utils import aec_to_parallel
 from pettingzoo.utils.wrappers import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
 
 import fsc_wrappers as fsc
+from support import small_envs
 from support.drivers import ENCODINGS, Parallel
 from support.naive import plain
 from support.scripted import ScriptedParallel, Turns, constant_script
@@ -148,11 +149,11 @@ def test_a_cycle_of_turns_gives_what_pettingzoos_conversion_gives():
         assert ours == plain(one.step({"a": 1, "b": 2})[:4])
     envs = fsc.make_vec(cycling, 1, turns="aab")
     envs.reset()
-    with pytest.raises(ValueError, match="agent 'a' is to move in place of 'b'"):
+    with pytest.raises(AssertionError, match="expected agent b got agent a"):
         envs.step({"a": [1], "b": [2]})
 
 
-def test_outcomes_drawn_ahead_for_one_copy_are_fresh_and_fair():
+def test_one_copy_draws_fresh_and_fair_outcomes():
     env, counts, steps = fsc.make_game("matiger", horizon=None), Counter(), 20_000
     env.reset(seed=0)
     tiger = env.state()[0]
@@ -177,3 +178,20 @@ def test_one_copy_repeats_itself_for_a_seed_whatever_came_before():
     env.reset()
     with pytest.raises(ValueError, match="agent '1': action is outside"):
         env.step({"0": 2, "1": 3})
+
+
+def test_copies_that_write_into_one_buffer_each_keep_their_own_observation():
+    buffer = np.zeros(1, np.float32)
+
+    class Pooled(small_envs.Counter):
+        def reset(self, *, seed=None, options=None):
+            buffer[:] = 0
+            return buffer, {}
+
+        def step(self, action):
+            buffer[:] = action
+            return buffer, 0.0, False, False, {}
+
+    envs = fsc.make_vec(Pooled, 3, window=0)
+    envs.reset(seed=0)
+    assert envs.step(np.array([1, 0, 1]))[0].tolist() == [[1], [0], [1]]

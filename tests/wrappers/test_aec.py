@@ -45,7 +45,7 @@ def test_extra_reads_change_nothing(encoding):
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_own_windows_count_moves_and_shared_ones_count_rounds(encoding):
-    seen = play("aabab", encoding=encoding, clock=9)  # the rounds are a, ab, ab
+    seen = play("aabab", encoding=encoding, clock=9, share="observations")  # rounds: a, ab, ab
     rows = [
         (a, moves(x["local"]), *map(moves, x["shared"].values()), x["clock"]) for a, x, _ in seen
     ]

@@ -8,7 +8,7 @@ import fsc_baselines
 from fsc_baselines.cli.flags import Output, Report, Typed
 from fsc_baselines.cli.solve import ProblemFlags, bound_lines
 from fsc_baselines.runs.reports import as_json
-from fsc_wrappers.memory.options import RewardName
+from fsc_wrappers.memory import RewardName
 
 
 @dataclass(frozen=True, kw_only=True)

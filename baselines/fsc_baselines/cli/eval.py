@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import fsc_baselines
-from fsc_baselines.cli.flags import Output, PlayFlags, Report, Typed, plus_minus
+from fsc_baselines.cli.flags import Output, PlayFlags, Report, Typed, score_lines
 from fsc_baselines.cli.solve import bound_lines
 from fsc_baselines.runs.reports import as_json
-from fsc_wrappers.memory.options import RewardName
+from fsc_wrappers.memory import RewardName
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +30,7 @@ class Command(Output, PlayFlags):
         result = fsc_baselines.evaluate(self.folder, **typed)
         lines = [
             f"{result.env} with {result.information}",
-            f"return {plus_minus(result.mean_return, result.return_se)} over {result.episodes:,} "
-            f"episodes of {result.length:.2f} steps "
-            f"({'greedy' if result.greedy else 'sampled'} actions, undiscounted)",
+            *score_lines(result, "episodes", result.greedy),
         ]
         if result.nash_gap is not None:
             lines += [

@@ -7,35 +7,40 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 import tyro
 
-from fsc_baselines.learners.settings import Training
+from fsc_baselines.algos.settings import Training
 from fsc_wrappers import Options
-from fsc_wrappers.memory.options import Share
+from fsc_wrappers.memory import Share
 
+if TYPE_CHECKING:
+    from fsc_baselines.runs.scoring import Score
+
+_MOST_AGENTS_TOLD = 16
 T = TypeVar("T")
 Typed = dict[str, Any]  # the values of the flags that were typed, by the name of their field
 
 
-def _json_object(arguments: list[str]) -> dict[str, Any]:
-    value = json.loads(arguments[0])
-    if not isinstance(value, dict):
-        raise ValueError(f"expected a JSON object, got {arguments[0]}")
-    return value
+def _json_flag(kind: type, name: str) -> Any:
+    def read(arguments: list[str]) -> Any:
+        value = json.loads(arguments[0])
+        if not isinstance(value, kind):
+            raise ValueError(f"expected a JSON {name}, got {arguments[0]}")
+        return value
 
-
-JsonObject = Annotated[
-    dict[Any, Any] | None,
-    tyro.constructors.PrimitiveConstructorSpec(
+    return tyro.constructors.PrimitiveConstructorSpec(
         nargs=1,
         metavar="JSON",
-        instance_from_str=_json_object,
-        is_instance=lambda value: value is None or isinstance(value, dict),
+        instance_from_str=read,
+        is_instance=lambda value: value is None or isinstance(value, kind),
         str_from_instance=lambda value: [json.dumps(value)],
-    ),
-]
+    )
+
+
+JsonObject = Annotated[dict[Any, Any] | None, _json_flag(dict, "object")]
+JsonList = Annotated[list[Any] | None, _json_flag(list, "list")]
 
 
 class Report(NamedTuple):
@@ -88,10 +93,15 @@ class TrainingFlags(Unchecked, Training):
 class MemoryFlags(Unchecked, Options):
     """What each agent remembers and hears."""
 
-    share: Share = "observations"
-    """What each agent sends to the others."""
+    share: Share | None = None
+    """What each agent sends. By default observations in a bundled game, or where another flag
+    says that agents are on one side; otherwise nothing."""
+    teams: JsonList = None
+    """Lists of agents, such as '[["a", "b"], ["c"]]'. Messages and team rewards stay in a team."""
     neighbours: JsonObject = None
-    """Whom each agent hears, such as '{"0": ["1"]}'. By default, everyone."""
+    """Whom each agent hears, such as '{"0": ["1"]}'. By default, its team."""
+    remember: tuple[str, ...] | None = None
+    """The keys of a Dict observation that enter memories and messages. By default all."""
     # Only Python can give these.
     local: tyro.conf.Suppress[None] = None
     shared: tyro.conf.Suppress[None] = None
@@ -116,3 +126,23 @@ def parse(command: type[T], prog: str, arguments: Sequence[str]) -> tuple[T, Typ
 def plus_minus(mean: float, error: float | None) -> str:
     """A figure with its standard error."""
     return f"{mean:.3f}" if error is None else f"{mean:.3f} +/- {error:.3f}"
+
+
+def score_lines(score: Score, episodes: str, greedy: bool = False) -> list[str]:
+    """A score in words: the return, each agent's if they differ, and a table's unknown states."""
+    lines = [
+        f"return {plus_minus(score.mean_return, score.return_se)} over {score.episodes:,} "
+        f"{episodes} of {score.length:.2f} steps "
+        f"({'greedy' if greedy else 'sampled'} actions, undiscounted)"
+    ]
+    returns, errors = score.agent_returns, score.agent_return_ses
+    if len(set(zip(returns.values(), errors.values()))) > 1:
+        if len(returns) > _MOST_AGENTS_TOLD:
+            least, most = min(returns.values()), max(returns.values())
+            lines.append(f"  the agents' returns run from {least:.3f} to {most:.3f}")
+        else:
+            lines += [f"  agent {x}: {plus_minus(returns[x], errors[x])}" for x in returns]
+    if score.unknown_share:
+        share = f"{100 * score.unknown_share:.3g}%"
+        lines.append(f"{share} of the actions were random, in states that the table does not have")
+    return lines

@@ -10,6 +10,7 @@ from typing import Annotated
 import tyro
 
 import fsc_baselines
+from fsc_baselines.algos.settings import Algorithm
 from fsc_baselines.cli.flags import (
     EnvFlags,
     JsonObject,
@@ -20,11 +21,10 @@ from fsc_baselines.cli.flags import (
     Typed,
 )
 from fsc_baselines.cli.progress import progress_bar
-from fsc_baselines.learners.settings import Algorithm
 from fsc_baselines.runs.reports import as_json
 from fsc_baselines.runs.tables import as_lines
-from fsc_wrappers.memory.checks import check_count
-from fsc_wrappers.memory.options import Share
+from fsc_wrappers.checks import check_count
+from fsc_wrappers.memory import Share
 
 
 @dataclass(frozen=True, kw_only=True)

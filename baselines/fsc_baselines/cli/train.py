@@ -16,7 +16,7 @@ from fsc_baselines.cli.flags import (
     Report,
     TrainingFlags,
     Typed,
-    plus_minus,
+    score_lines,
 )
 from fsc_baselines.cli.progress import progress_bar
 from fsc_baselines.runs.reports import as_json
@@ -46,8 +46,7 @@ class Command(Output, EnvFlags):
             result = fsc_baselines.train(self.env, on_iteration=watch, **typed)
         lines = [
             f"{result.env} with {result.information}",
-            f"return {plus_minus(result.mean_return, result.return_se)} over {result.episodes:,} "
-            f"fresh episodes of {result.length:.2f} steps (sampled actions, undiscounted)",
+            *score_lines(result, "fresh episodes"),
             f"{result.algo}: {result.steps:,} steps in {result.cpu_seconds:.1f} CPU seconds",
             f"saved in {result.out}",
         ]

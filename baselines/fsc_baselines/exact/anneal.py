@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsc_baselines.exact.chain import Chain, PolicyEvaluation, PolicyTables, WarmStart
+from fsc_baselines.exact.model.chain import Chain, PolicyEvaluation, PolicyTables, WarmStart
 from fsc_baselines.exact.npg import softmax, step_logits
 
 _FLOOR = -25.0  # of a logit below its row's largest, so that every state keeps some visits

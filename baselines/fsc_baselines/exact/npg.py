@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fsc_baselines.exact.chain import Chain, PolicyEvaluation, PolicyTables
+from fsc_baselines.exact.model.chain import Chain, PolicyEvaluation, PolicyTables
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

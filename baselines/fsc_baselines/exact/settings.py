@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TypedDict
 
-from fsc_wrappers.memory.checks import check_count, check_flag, check_number, check_positive
+from fsc_wrappers.checks import check_count, check_flag, check_number, check_positive
 
 DEFAULT_CPU_SECONDS = 20.0
 DEFAULT_ITERATIONS = 100
@@ -55,3 +56,15 @@ class Solving:
     def is_reached(self, value: float) -> bool:
         """Whether `value` meets `stop_at`, up to rounding."""
         return self.stop_at is not None and value >= self.stop_at - 1e-9
+
+
+class SolvingKeywords(TypedDict, total=False):
+    """The fields of `Solving` as keywords, for editors and type checkers."""
+
+    plain: bool
+    step_size: float | None
+    iterations: int | None
+    cpu_seconds: float | None
+    stop_at: float | None
+    seed: int
+    workers: int

@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fsc_baselines.exact.bounds.theorem import default_step_size
+from fsc_baselines.exact.model.problem import Problem
+from fsc_baselines.exact.model.solution import Solution, wrapper_memory
 from fsc_baselines.exact.npg import iterate
-from fsc_baselines.exact.problem import Problem
-from fsc_baselines.exact.search import Search
+from fsc_baselines.exact.search.restarts import Search
 from fsc_baselines.exact.settings import DEFAULT_ITERATIONS, Solving
-from fsc_baselines.exact.solution import Solution, wrapper_memory
-from fsc_baselines.exact.theorem import default_step_size
 from fsc_baselines.exact.workers import Worker
 from fsc_baselines.policies.policy import Policy
-from fsc_wrappers.memory.options import Options
+from fsc_wrappers import Options
 
 _SAVE_SECONDS = 1.0  # the shortest time between two saves
 _SAVE_SHARE = 0.02  # the most of the time that saving may take

@@ -8,56 +8,67 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from fsc_baselines.policies.distribution import ActionDistribution
-from fsc_baselines.policies.inputs import Inputs, Reader
-from fsc_baselines.policies.network import Network
-from fsc_wrappers.memory.codec import Planes
-from fsc_wrappers.memory.group import Group
+from fsc_baselines.networks.distribution import ActionDistribution, output_size, sample
+from fsc_baselines.networks.inputs import InputEncoder
+from fsc_baselines.networks.mlp import MLP, load_weights, save_weights
+from fsc_baselines.sampling import ActionParts, Draws
+from fsc_baselines.snapshots import Snapshot, under, within
+from fsc_wrappers import AgentMemory
+from fsc_wrappers.spaces import Arrays
 
 
 class NeuralActor:
-    """A network, its input scaling and its weights, which start at zero: the uniform policy."""
+    """A network with the scaling of its inputs. It starts as the uniform policy."""
 
     kind: ClassVar[str] = "neural"
 
-    def __init__(self, group: Group, hidden: Sequence[int], device: str = "cpu") -> None:
-        self.group = group
-        self.reader = Reader(group.layout, torch.device(device))
-        self.distribution = ActionDistribution(group.senses.action)
-        self.network = Network(self.reader, hidden, self.distribution.size)
-        self.weights = torch.zeros(self.network.size, device=device)
+    def __init__(
+        self,
+        memory: AgentMemory,
+        hidden: Sequence[int],
+        device: str = "cpu",
+        rng: np.random.Generator | None = None,
+    ) -> None:
+        self._action = memory.spaces.action
+        self.parts = ActionParts(memory)
+        self.encoder = InputEncoder(memory.layout, device)
+        self.network = MLP(self.encoder, hidden, output_size(self.parts), rng)
 
-    def parameters(self, inputs: Inputs, masks: np.ndarray | None) -> np.ndarray:
-        """The distribution's parameters in each state."""
-        outputs, _ = self.network.forward(self.weights, inputs)
-        allowed = None if masks is None else torch.from_numpy(masks.T).to(outputs.device)
-        return np.asarray(self.distribution.parameters(outputs, allowed).cpu().numpy())
+    def draw(
+        self,
+        discrete: np.ndarray,
+        values: np.ndarray,
+        masks: np.ndarray | None,
+        rng: np.random.Generator | None,
+    ) -> Draws:
+        """Sample in the states that `encoder.join` gave. Without `rng`, take the mode."""
+        with torch.inference_mode():
+            outputs = self.network(self.encoder(discrete, values))
+            return sample(self.parts, outputs, None if masks is None else torch.tensor(masks), rng)
 
     def act(
-        self, planes: Planes, masks: np.ndarray | None, rng: np.random.Generator, greedy: bool
-    ) -> Planes:
-        parameters = self.parameters(self.reader.inputs(*self.reader.split(planes)), masks)
-        return self.distribution.planes(self.distribution.sample(parameters, rng, greedy))
+        self, states: Arrays, masks: np.ndarray | None, rng: np.random.Generator | None
+    ) -> Arrays:
+        return self.parts.actions(self.draw(*self.encoder.join(states), masks, rng))
 
-    def probabilities(self, planes: Planes) -> np.ndarray:
-        codec = self.group.senses.action
-        rows = codec.every_value()[0] + codec.sizes.cumsum() - codec.sizes
-        logs = self.parameters(self.reader.inputs(*self.reader.split(planes)), None)
-        weights = np.exp(logs[rows].sum(axis=1, dtype=np.float64)).T
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+    def probabilities(self, states: Arrays) -> np.ndarray:
+        with torch.inference_mode():
+            outputs = self.network(self.encoder(*self.encoder.join(states))).cpu().double()
+            parts = ActionDistribution(self.parts, outputs, None).categoricals
+            logs = [
+                x.logits.numpy()[:, values] for x, values in zip(parts, self._action.all_values.T)
+            ]
+        return np.asarray(np.exp(sum(logs)))
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {
-            "hidden": np.array(self.network.hidden),
-            "weights": self.weights.cpu().numpy(),
-            "mean": self.reader.mean,
-            "scale": self.reader.scale,
-        }
+    def snapshot(self) -> Snapshot:
+        scaling = {"mean": self.encoder.mean, "scale": self.encoder.scale}
+        weights = under("network", save_weights(self.network))
+        return {"hidden": np.array(self.network.hidden), **scaling, **weights}
 
-    def restore(self, arrays: dict[str, np.ndarray]) -> None:
-        """Take the weights and scaling of `arrays`."""
-        for name, own in self.arrays().items():
-            if arrays[name].shape != own.shape:
-                raise ValueError(f"{name} has shape {arrays[name].shape}, not {own.shape}")
-        self.weights = torch.tensor(arrays["weights"], device=self.reader.device)
-        self.reader.mean, self.reader.scale = arrays["mean"], arrays["scale"]
+    def restore(self, arrays: Snapshot) -> None:
+        """Take the weights and the scaling of a `snapshot`."""
+        load_weights(self.network, within("network", arrays))
+        self.encoder.mean, self.encoder.scale = (
+            arrays[name].astype(self.encoder.dtype).reshape(self.encoder.values)
+            for name in ("mean", "scale")
+        )

@@ -2,140 +2,169 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+import contextlib
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 import fsc_wrappers as fsc
-from fsc_wrappers.memory.codec import Codec, Planes
-from fsc_wrappers.memory.senses import MASK
-from fsc_wrappers.memory.team import Team
-from fsc_wrappers.vector.copies import Copies
-from fsc_wrappers.wrappers.common import SOLE_AGENT
+from fsc_baselines.policies.sharing import Masks, ParameterSharing
+from fsc_baselines.snapshots import Snapshot
+from fsc_wrappers.encodings import encodings_for
+from fsc_wrappers.envs import SOLE_AGENT
+from fsc_wrappers.spaces import Arrays, mask_in
 
 
 class Actor(Protocol):
-    """The policy of one or more agents of a group. Planes have one batch axis."""
+    """The policy of one or more alike agents. Results have a row for each information state."""
 
     kind: ClassVar[str]
 
     def act(
-        self, planes: Planes, masks: np.ndarray | None, rng: np.random.Generator, greedy: bool
-    ) -> Planes:
-        """An action for each information state."""
+        self, states: Arrays, masks: np.ndarray | None, rng: np.random.Generator | None
+    ) -> Arrays:
+        """Sample allowed actions. Without `rng`, take the likeliest."""
 
-    def probabilities(self, planes: Planes) -> np.ndarray:
-        """Shape (states, actions), for discrete actions counted as `Codec.number` counts them."""
+    def probabilities(self, states: Arrays) -> np.ndarray:
+        """Shape (states, actions), for discrete actions as `Codec.index` counts them."""
 
-    def arrays(self) -> dict[str, np.ndarray]:
+    def snapshot(self) -> Snapshot:
         """All that a file must hold."""
 
 
 class Policy:
-    """A finite-state controller: `wrap` adds its memory, and `act` reads the result."""
+    """A finite-state controller: `wrap` adds its memory, and `act` reads the result.
 
-    def __init__(self, team: Team, actors: Mapping[Any, Actor], seed: int | None = None) -> None:
-        self.team = team
+    Args:
+        memory: The memory of all the agents.
+        actors: The actor of each agent. Agents may share one.
+        seed: Seeds the actions.
+
+    Example:
+        >>> policy = fsc_baselines.load(fsc_baselines.train("mabc", total_timesteps=1000).out)
+        >>> observations, infos = policy.wrap(fsc.make_game("mabc")).reset(seed=0)
+        >>> list(policy.act(observations))
+        ['0', '1']
+    """
+
+    def __init__(
+        self, memory: fsc.JointMemory, actors: Mapping[Any, Actor], seed: int | None = None
+    ) -> None:
+        self.memory = memory
         self.actors = dict(actors)
+        self.sharing = ParameterSharing(memory, [self.actors[x] for x in memory.agents])
+        self.distinct_actors = [self.actors[memory.agents[x[0]]] for x in self.sharing.agents]
         self.seed(seed)
-        self._codecs = {id(g): Codec(g.space, "wrapped observation") for g in team.groups}
 
     @property
     def options(self) -> dict[str, Any]:
         """The memory options, as `wrap`, `make` and `make_vec` take them."""
-        return dict(vars(self.team.options))
+        return dict(vars(self.memory.options))
 
     def seed(self, seed: int | None) -> None:
-        """Restart the random stream that `act` samples from."""
+        """Restart, from `seed`, the random stream that `act` samples from."""
         # Not the stream that an environment gets from that seed, or actions would echo its dice.
         self.rng = np.random.default_rng(None if seed is None else [seed, 5])
 
     def wrap(self, env: Any) -> Any:
-        """Give `env` the memory that this policy was trained with."""
+        """`env` with the memory that this policy was trained with."""
         wrapped = fsc.wrap(env, **self.options)
-        self.check(wrapped.team)
+        self.check(wrapped.memory)
         return wrapped
 
-    def check(self, team: Team) -> None:
-        """Refuse an environment whose agents or spaces are not those that the policy knows."""
-        if team.agents != self.team.agents:
+    def check(self, memory: fsc.JointMemory) -> None:
+        """Refuse a `memory` whose agents or spaces are not those that the policy knows."""
+        own, other = self.memory.spaces, memory.spaces
+        if [*map(self._position, other.agents)] != list(range(len(own.agents))):
             raise ValueError(
-                f"the policy is for the agents {self.team.agents[:20]}, but the environment has "
-                f"{team.agents[:20]}"
+                f"the policy is for the agents {own.agents[:20]}, but the environment has "
+                f"{other.agents[:20]}"
             )
-        for agent in team.agents:
-            if team.group(agent).senses.signature != self.team.group(agent).senses.signature:
+        for agent, name, *pair in zip(own.agents, other.agents, own.of_agent, other.of_agent):
+            if pair[0].signature != pair[1].signature:
                 raise ValueError(
-                    f"agent {agent!r}: the policy is for observations in "
-                    f"{self.team.observation_spaces[agent]} and actions in "
-                    f"{self.team.action_spaces[agent]}, but the environment has "
-                    f"{team.observation_spaces[agent]} and {team.action_spaces[agent]}"
+                    f"agent {name!r}: the policy is for observations in "
+                    f"{own.observation_spaces[agent]} and actions in {own.action_spaces[agent]}, "
+                    f"but the environment has {other.observation_spaces[name]} and "
+                    f"{other.action_spaces[name]}"
                 )
 
-    def act(self, observations: Any, *, greedy: bool = False, infos: Any = None) -> Any:
-        """Actions by agent for observations by agent, sampled unless `greedy`.
+    def _position(self, key: Hashable) -> int | None:
+        with contextlib.suppress(ValueError):
+            return self.memory.spaces.position(key)
+        return None
 
-        For a Gymnasium environment, give the observation alone and get the action alone. Pass
-        the environment's `infos` if its action masks are there.
+    def act(
+        self, observations: Any, *, greedy: bool = False, infos: Any = None, masks: Any = None
+    ) -> Any:
+        """Choose actions in one wrapped environment.
+
+        Args:
+            observations: The wrapped observations by agent. For a Gymnasium environment, its
+                observation, which may be a team's tuple.
+            greedy: Take the likeliest action. Otherwise actions are sampled.
+            infos: The environment's infos, if its action masks are there.
+            masks: The masks by agent, if they come from elsewhere, such as `action_masks()`.
+
+        Returns:
+            The actions by agent. For a Gymnasium environment, its action.
         """
-        if self.team.agents == [SOLE_AGENT] and not _is_keyed(observations):
-            by_agent = self.act(
-                {SOLE_AGENT: observations}, greedy=greedy, infos={SOLE_AGENT: infos}
-            )
-            return by_agent[SOLE_AGENT]
-        alike: dict[int, list[Hashable]] = {}
-        for agent in observations:
-            self.team.group(agent)
-            alike.setdefault(id(self.actors[agent]), []).append(agent)
-        actions: dict[Hashable, Any] = {}
-        for agents in alike.values():
-            group = self.team.group(agents[0])
-            codec = self._codecs[id(group)]
-            batch = codec.write(codec.read([observations[agent] for agent in agents], agents))
-            holders = observations if group.senses.mask else infos or {}
-            masks = _masks([holders.get(agent) for agent in agents], group.senses.action)
-            chosen = self.actors[agents[0]].act(group.decode(batch), masks, self.rng, greedy)
-            actions.update(zip(agents, group.senses.action.write_each(chosen)))
-        return {agent: actions[agent] for agent in observations}
+        agents = self.memory.agents
+        is_keyed = isinstance(observations, Mapping)
+        if agents == [SOLE_AGENT] and not (is_keyed and SOLE_AGENT in observations):
+            observations, infos, masks = ({SOLE_AGENT: x} for x in (observations, infos, masks))
+            return self._act(observations, infos, masks, greedy)[SOLE_AGENT]
+        masks = mask_in(infos) if masks is None else masks  # a Gymnasium team has one info
+        if not isinstance(masks, Mapping):
+            masks = dict(zip(agents, () if masks is None else masks))
+        if is_keyed:
+            return self._act(observations, infos or {}, masks, greedy)
+        if len(observations) != len(agents):
+            raise ValueError(f"act() needs an observation for each of the agents {agents[:20]}")
+        return tuple(self._act(dict(zip(agents, observations)), {}, masks, greedy).values())
 
-    def act_in(self, copies: Copies, *, greedy: bool = False) -> list[Planes]:
-        """The actions of every agent in every copy, as `Copies.step` takes them."""
-        actions = []
-        for number, (group, state) in enumerate(zip(copies.team.groups, copies.state.groups)):
-            planes, masks = group.planes(state), copies.masks(number)
-            actors = [self.actors[agent] for agent in group.agents]
-            is_shared = all(actor is actors[0] for actor in actors)
-            seats = [slice(None)] if is_shared else [slice(i, i + 1) for i in range(len(actors))]
-            chosen = []
-            for actor, seat in zip(actors, seats):
-                seen = tuple(rows_of(plane, seat) for plane in planes)
-                allowed = None if masks is None else rows_of(masks, seat)
-                chosen.append(actor.act(seen, allowed, self.rng, greedy))
-            actions.append(seat_together(chosen, copies.num_envs))
+    def _act(self, observations: Any, infos: Any, masks: Any, greedy: bool) -> dict[Any, Any]:
+        # PettingZoo allows keys that are no agents, such as "common".
+        positions = {key: at for key in observations if (at := self._position(key)) is not None}
+        if observations and not positions:
+            self.memory.spaces.check_agents(observations)
+        alike: dict[tuple[int, int], list[Hashable]] = {}
+        for agent, at in positions.items():
+            key = self.sharing.actor_of[at], self.memory.spaces.group_numbers[at]
+            alike.setdefault(key, []).append(agent)
+        actions = dict.fromkeys(positions)
+        for (actor, group), agents in alike.items():
+            spaces = self.memory.groups[group].spaces
+            states = self._encodings[group].decode([observations[x] for x in agents], agents)
+            holders = observations if spaces.mask else infos
+            given = [mask_in(holders.get(x)) if masks.get(x) is None else masks[x] for x in agents]
+            flags = None
+            if spaces.masks.width and any(mask is not None for mask in given):
+                flags = spaces.masks.read(given, agents)
+                spaces.masks.check(flags, agents)
+            chosen = self.distinct_actors[actor].act(states, flags, None if greedy else self.rng)
+            actions.update(zip(agents, spaces.action.write_each(chosen)))
         return actions
 
+    @cached_property
+    def _encodings(self) -> list[fsc.Encoding]:
+        return encodings_for(self.memory)
 
-def rows_of(plane: np.ndarray, seat: slice) -> np.ndarray:
-    """Some agents of a plane of shape (copies, agents, width), as one batch."""
-    return plane[:, seat].reshape(-1, plane.shape[-1])
+    def act_batch(
+        self, state: fsc.JointState, masks: Masks, *, greedy: bool = False
+    ) -> Sequence[Arrays]:
+        """Choose actions in every copy of a `BatchedMemory`.
 
+        Args:
+            state: Its `state`.
+            masks: Its `action_masks()`.
+            greedy: Take the likeliest action. Otherwise actions are sampled.
 
-def seat_together(chosen: list[Planes], copies: int) -> Planes:
-    """Undo `rows_of`, given the planes of each seat in turn."""
-    return tuple(
-        np.concatenate([part.reshape(copies, -1, part.shape[-1]) for part in parts], axis=1)
-        for parts in zip(*chosen)
-    )
-
-
-def _is_keyed(observations: Any) -> bool:
-    return isinstance(observations, Mapping) and SOLE_AGENT in observations
-
-
-def _masks(holders: list[Any], action: Codec) -> np.ndarray | None:
-    if not any(holder and MASK in holder for holder in holders):
-        return None
-    free = np.ones(action.sizes.sum(), bool)
-    masks = [np.hstack(holder[MASK]) if holder and MASK in holder else free for holder in holders]
-    return np.asarray(np.array(masks) != 0)
+        Returns:
+            For each group, arrays of shape (copies, its agents, width), as its `step` takes them.
+        """
+        each = zip(self.distinct_actors, self.sharing.states(state), self.sharing.masks(masks))
+        rng = None if greedy else self.rng
+        return self.sharing.actions([actor.act(own, flags, rng) for actor, own, flags in each])

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from fsc_baselines.policies.play import play
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.report.figures import figure
 from fsc_baselines.report.names import Names, brief
-from fsc_baselines.runs.environment import EnvFactory
-from fsc_wrappers.memory.team import Team, TeamState
+from fsc_baselines.runs.factory import EnvFactory
+from fsc_wrappers import JointMemory, JointState
+from fsc_wrappers.spaces import Arrays, from_integers, to_integers
 
 MAX_NODES = 32
 MAX_AGENTS = 8
+_MOST_STEPS = 1000
 _RARE = 0.01  # a move with less than this share of its state's visits is left out
 
 
@@ -46,47 +52,40 @@ def observe_machines(
     policy: Policy, factory: EnvFactory, *, seed: int, greedy: bool
 ) -> dict[Any, Machine]:
     """Play 1,024 episodes of a batched game or 64 of another, and note every move."""
-    team, names = policy.team, Names(factory.game)
-    if len(team.agents) > MAX_AGENTS:
+    memory, names = policy.memory, Names(factory.game)
+    if len(memory.agents) > MAX_AGENTS:
         raise ValueError(
-            f"controllers are shown for up to {MAX_AGENTS} agents, not {len(team.agents)}"
+            f"controllers are shown for up to {MAX_AGENTS} agents, not {len(memory.agents)}"
         )
-    for group in team.groups:
-        if not group.layout.is_discrete or group.senses.action.numeric:
-            raise ValueError(
-                f"agent {group.agents[0]!r} sees or plays real numbers: show an episode"
-            )
+    for agent in memory.agents:
+        if not memory.of(agent).layout.is_discrete or memory.of(agent).spaces.action.numeric:
+            raise ValueError(f"agent {agent!r} sees or plays real numbers: show an episode")
     policy.seed(seed)
-    counts: dict[Any, Counter[tuple[Any, ...]]] = {agent: Counter() for agent in team.agents}
-    with closing(factory.copies(64 if factory.game is None else 1024, team.options)) as copies:
-        policy.check(copies.team)
-        copies.reset(seed)
-        first, is_running = _rows(team, copies.state), np.ones(copies.num_envs, bool)
-        while is_running.any() and copies.steps.max() < 1000:
-            before, actions = _rows(team, copies.state), policy.act_in(copies, greedy=greedy)
-            step = copies.step(actions)
-            after = _rows(team, step.reached)
-            for group, (chosen,) in zip(team.groups, actions):
-                for seat, (agent, position) in enumerate(zip(group.agents, group.positions)):
-                    rows = (
-                        is_running if step.acted is None else is_running & step.acted[:, position]
-                    )
-                    parts = (
-                        x[rows].tolist() for x in (before[agent], chosen[:, seat], after[agent])
-                    )
-                    counts[agent].update(tuple(map(tuple, move)) for move in zip(*parts))
-            is_running[step.ended] = False
+    counts: dict[Any, Counter[tuple[Any, ...]]] = {agent: Counter() for agent in memory.agents}
+    with closing(factory.copies(64 if factory.game is None else 1024, memory.options)) as env:
+        policy.check(env.memory)
+        env.reset(seed)
+        first, is_running = _rows(memory, env.state), np.ones(env.num_envs, bool)
+        steps = islice(play(env, partial(policy.act_batch, greedy=greedy)), _MOST_STEPS)
+        for state, _, actions, transition in steps:
+            before, after = _rows(memory, state), _rows(memory, transition.next_state)
+            chosen = _by_agent(memory, actions)
+            for position, agent in enumerate(memory.agents):
+                acted = True if transition.acted is None else transition.acted[:, position]
+                parts = (x[agent][is_running & acted].tolist() for x in (before, chosen, after))
+                counts[agent].update(tuple(map(tuple, move)) for move in zip(*parts))
+            is_running[transition.ended] = False
+            if not is_running.any():
+                break
 
     machines = {}
     for agent, counted in counts.items():
         states = {tuple(first[agent][0]), *(row for move in counted for row in move[::2])}
-        words = {row: _in_words(team, agent, row, names) for row in states}
+        words = {row: _in_words(memory, agent, row, names) for row in states}
         machine = machines[agent] = Machine(words[tuple(first[agent][0])][0])
-        for (state, symbols, reached), count in counted.items():
-            action = names.action(
-                agent, team.group(agent).senses.action.write((np.array(symbols),))
-            )
-            machine.moves[words[state]][action, words[reached][0]] += count
+        for (row, played, reached), count in counted.items():
+            action = names.action(agent, memory.of(agent).spaces.action.write((np.array(played),)))
+            machine.moves[words[row]][action, words[reached][0]] += count
     return machines
 
 
@@ -171,22 +170,30 @@ def _draw_graph(axes: Axes, nodes: list[str], edges: dict[tuple[str, str], str])
     axes.set_axis_off()
 
 
-def _rows(team: Team, state: TeamState) -> dict[Any, np.ndarray]:
+def _rows(memory: JointMemory, state: JointState) -> dict[Any, np.ndarray]:
+    return _by_agent(memory, memory.information_states(state))
+
+
+def _by_agent(memory: JointMemory, by_group: Sequence[Arrays]) -> dict[Any, np.ndarray]:
+    """Each agent's integers, of shape (copies, width)."""
     rows: dict[Any, np.ndarray] = {}
-    for group, own in zip(team.groups, state.groups):
-        rows.update(zip(group.agents, group.layout.join(group.planes(own)).swapaxes(0, 1)))
+    for group, arrays in zip(memory.spaces.groups, by_group):
+        rows.update(zip(group.agents, to_integers(arrays).swapaxes(0, 1)))
     return rows
 
 
-def _in_words(team: Team, agent: Any, row: tuple[int, ...], names: Names) -> tuple[str, str]:
+def _in_words(
+    memory: JointMemory, agent: Any, row: tuple[int, ...], names: Names
+) -> tuple[str, str]:
     """The node and the observation of one information state."""
-    parts = team.describe_planes(agent, team.group(agent).layout.split(np.array(row)))
+    blanks = [array.blank for array in memory.of(agent).layout.arrays]
+    parts = memory.describe(agent, from_integers(np.array(row), blanks))
 
     def window(owner: Any, slots: list[Any]) -> str:
         return " ".join("_" if slot is None else record(owner, slot) for slot in slots)
 
     def record(owner: Any, slot: dict[str, Any]) -> str:
-        is_named = owner in team.agents
+        is_named = owner in memory.agents
         tell = {"observation": names.observation, "action": names.action} if is_named else {}
         return "/".join(tell[k](owner, x) if k in tell else brief(x) for k, x in slot.items())
 

@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
-from fsc_baselines.learners.settings import INCIDENTAL
+from fsc_baselines.algos.settings import INCIDENTAL
 from fsc_baselines.report.figures import figure
 from fsc_baselines.runs.digests import digest
 from fsc_baselines.runs.environment import Environment
@@ -29,7 +29,7 @@ from fsc_baselines.runs.records import (
 )
 from fsc_baselines.runs.solving import upper_bound
 from fsc_baselines.runs.statistics import Estimate, interquartile_mean
-from fsc_wrappers.memory.checks import check_choice
+from fsc_wrappers.checks import check_choice
 
 Axis = Literal["steps", "cpu_seconds"]
 Place = str | os.PathLike[str]
@@ -148,17 +148,20 @@ def _by_label(runs: list[_Run]) -> dict[str, list[_Run]]:
     """A label is the information structure, and any other setting in which the runs differ."""
     settings = [shown_settings(run.record) for run in runs]
     has_code = {name for run in runs for name in run.record["digests"]}
+    # Seeds may learn different memories, so such runs are labelled by what they were asked.
+    is_learned = [own.get("memory") == "learned" for own in settings]
+    told = _NOT_COMPARED | (set() if any(is_learned) else _IN_INFORMATION - has_code)
     differing = [
         name
         for name in dict.fromkeys(name for own in settings for name in own)
-        if name not in _NOT_COMPARED | (_IN_INFORMATION - has_code)
+        if name not in told | {"memory"}
         and len({json.dumps(own.get(name)) for own in settings}) > 1
     ]
     # Runs of one seed are not independent, and counting both would narrow the interval.
     by_seed: dict[str, dict[Any, _Run]] = {}
-    for run, own in zip(runs, settings):
+    for run, own, learned in zip(runs, settings, is_learned):
         words = [
-            run.record["information"],
+            "learned memory" if learned else run.record["information"],
             *(f"{name}={_short(own.get(name))}" for name in differing),
         ]
         by_seed.setdefault(printable(", ".join(words)), {}).setdefault(own["seed"], run)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 import textwrap
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,18 +16,19 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.patches import Circle, Rectangle
 from PIL import Image
 
-import fsc_wrappers as fsc
+from fsc_baselines.policies.play import Step, play
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.report.figures import figure
 from fsc_baselines.report.names import Names
-from fsc_baselines.runs.environment import EnvFactory
-from fsc_wrappers.games.lbf import LBF
-from fsc_wrappers.wrappers.adapters import as_parallel
+from fsc_baselines.runs.factory import EnvFactory
+from fsc_wrappers import BatchedMemory, JointMemory, Options
+from fsc_wrappers.games import LBF
 
 MAX_FRAMES = 500
 _PER_ROW = 6
 _MOST_IN_STRIP = 24
 _AGENTS_TOLD = 4
+_MODES = ("rgb_array", "ansi")
 
 
 class Frame(NamedTuple):
@@ -39,28 +41,40 @@ class Frame(NamedTuple):
 
 def play_episode(policy: Policy, factory: EnvFactory, *, seed: int, greedy: bool) -> list[Frame]:
     """The frames of one episode, of at most MAX_FRAMES steps."""
-    env, names = policy.wrap(_rendering_env(factory)), Names(factory.game)
     policy.seed(seed)
-    observations, infos = env.reset(seed=seed)
-    frames: list[Frame] = []
-    total = 0.0
-    while env.agents and len(frames) < MAX_FRAMES:
-        paint = _painter(env, factory)
-        seen = {agent: observations[agent] for agent in env.agents}
-        actions = policy.act(seen, greedy=greedy, infos=infos)
-        observations, rewards, _, _, infos = env.step(actions)
-        total += sum(rewards.values()) / len(env.possible_agents)
-        lines = [
-            f"{agent}: {names.observation(agent, env.describe(agent, seen[agent])['observation'])}"
-            f"{names.arrow}{names.action(agent, action)} ({rewards.get(agent, 0):+.3g})"
-            for agent, action in list(actions.items())[:_AGENTS_TOLD]
-        ]
-        frames.append(Frame(f"step {len(frames)}", paint, "\n".join(lines)))
-    frames.append(
-        Frame("cut short" if env.agents else "end", _painter(env, factory), f"return {total:.3g}")
-    )
-    env.close()
-    return frames
+    frames, names, returns = list[Frame](), Names(factory.game), np.zeros(len(policy.memory.agents))
+    with closing(_rendering_env(factory, policy.memory.options)) as env:
+        policy.check(env.memory)
+        env.reset([seed])
+        paint = _painter(env)
+        for step in islice(
+            play(env, partial(policy.act_batch, greedy=greedy), restart=False), MAX_FRAMES
+        ):
+            frames.append(Frame(f"step {len(frames)}", paint, _caption(env.memory, step, names)))
+            paint, returns = _painter(env), returns + step.transition.rewards[0]
+            if has_ended := len(step.transition.ended):
+                break
+    shown = returns if len(set(returns)) > 1 and len(returns) <= _AGENTS_TOLD else [returns.mean()]
+    caption = "return " + ", ".join(f"{x:.3g}" for x in shown)
+    return [*frames, Frame("end" if has_ended else "cut short", paint, caption)]
+
+
+def _caption(memory: JointMemory, step: Step, names: Names) -> str:
+    """What the first few agents that acted saw, did and earned."""
+    acted, lines = step.transition.acted, []
+    for at in [x for x in range(len(memory.agents)) if acted is None or acted[0, x]][:_AGENTS_TOLD]:
+        agent, number = memory.agents[at], memory.spaces.group_numbers[at]
+        group = memory.spaces.groups[number]
+        row = 0, group.agents.index(agent)
+        seen = group.spaces.observation.write(
+            tuple(x[row] for x in step.state.groups[number].observation)
+        )
+        action = group.spaces.action.write(tuple(x[row] for x in step.actions[number]))
+        lines.append(
+            f"{agent}: {names.observation(agent, seen)}{names.arrow}{names.action(agent, action)} "
+            f"({step.transition.rewards[0, at]:+.3g})"
+        )
+    return "\n".join(lines)
 
 
 def save_frames(rows: dict[str, list[Frame]], out: Path) -> None:
@@ -86,27 +100,26 @@ def save_frames(rows: dict[str, list[Frame]], out: Path) -> None:
                 _draw(part.add_subplot(height, columns, number), frame)
 
 
-def _rendering_env(factory: EnvFactory) -> Any:
+def _rendering_env(factory: EnvFactory, options: Options) -> BatchedMemory:
     if factory.game is not None:
-        return fsc.make_game(factory.game, render_mode="ansi")
-    build = partial(fsc.make_env, factory.source, **factory.environment.settings)
-    env = as_parallel(build())
-    offered = env.metadata.get("render_modes", ())
-    mode = next((mode for mode in ("rgb_array", "ansi") if mode in offered), None)
-    takes_mode = (
-        not callable(factory.source)
-        or "render_mode" in inspect.signature(factory.source).parameters
-    )
-    if mode is None or env.render_mode is not None or not takes_mode:
+        return factory.copies(1, options, render_mode="ansi")
+    env = factory.copies(1, options)
+    (offered,) = env.env.visit(lambda x: getattr(x, "metadata", {}).get("render_modes", ()), [0])
+    mode = next((mode for mode in _MODES if mode in offered), None)
+    if mode is None or env.env.render_mode is not None:
+        return env
+    try:
+        rendering = factory.copies(1, options, render_mode=mode)
+    except TypeError:  # a function that takes no render_mode
         return env
     env.close()
-    return as_parallel(build(render_mode=mode))
+    return rendering
 
 
-def _painter(env: Any, factory: EnvFactory) -> Callable[[Axes], object]:
-    if isinstance(factory.game, LBF):
-        return partial(_paint_foraging, game=factory.game, state=env.state())
-    scene = env.render() if getattr(env, "render_mode", None) in ("rgb_array", "ansi") else ""
+def _painter(env: BatchedMemory) -> Callable[[Axes], object]:
+    if isinstance(env.env.game, LBF) and (states := env.env.global_state()) is not None:
+        return partial(_paint_foraging, game=env.env.game, state=states[0])
+    scene = env.env.render()[0] if env.env.render_mode in _MODES else ""
     if isinstance(scene, np.ndarray):
         small = Image.fromarray(scene.copy())
         small.thumbnail((400, 400))

@@ -12,8 +12,9 @@ from fsc_baselines.report.controllers import controller_rows, draw_machines, obs
 from fsc_baselines.report.episodes import play_episode, save_frames
 from fsc_baselines.runs.evaluation import open_run
 from fsc_baselines.runs.messages import printable
+from fsc_baselines.runs.seeding import global_seed
 from fsc_baselines.runs.tables import as_csv
-from fsc_wrappers.memory.checks import check_count, check_flag
+from fsc_wrappers.checks import check_count, check_flag
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,15 @@ def show(
     check_flag("greedy", greedy)
     policy, factory, _ = open_run(run, env, env_kwargs, horizon, None, code)
     path, table = None if out is None else Path(out), None
-    name, information = factory.environment.name, policy.team.information
+    name, information = factory.environment.name, policy.memory.information
     title = printable(f"{name}: {information}")
     if not controller:
         path = path or Path(run) / "episode.png"
-        save_frames({title: play_episode(policy, factory, seed=seed, greedy=greedy)}, path)
+        with global_seed(seed):
+            save_frames({title: play_episode(policy, factory, seed=seed, greedy=greedy)}, path)
     else:
-        machines = observe_machines(policy, factory, seed=seed, greedy=greedy)
+        with global_seed(seed):
+            machines = observe_machines(policy, factory, seed=seed, greedy=greedy)
         table = controller_rows(machines)
         if path is not None and path.suffix.lower() == ".csv":
             path.write_bytes(as_csv(table))

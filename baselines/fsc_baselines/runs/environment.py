@@ -1,29 +1,20 @@
-"""The environment of a run, as it is named, stored and built."""
+"""The environment of a run, as it is named and stored."""
 
 from __future__ import annotations
 
-import copy
 import json
-import math
 import os
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 
 from fsc_baselines.runs.digests import digest, file_digest
-from fsc_wrappers import BatchedGame, Options, make_env
-from fsc_wrappers.games.catalog import is_game, is_problem_file, load_game
-from fsc_wrappers.memory.checks import check_count
-from fsc_wrappers.vector.copies import Copies, make_copies
-from fsc_wrappers.wrappers.adapters import as_parallel
-from fsc_wrappers.wrappers.common import layers
-
-_TRIAL_STEPS = 5000
+from fsc_wrappers import BatchedGame
+from fsc_wrappers.checks import check_count
+from fsc_wrappers.games import is_game, is_problem_file, load_game
 
 
 @dataclass(frozen=True)
@@ -34,7 +25,7 @@ class Environment:
         source: Whatever `fsc_wrappers.make` takes.
         kwargs: The environment's own arguments.
         horizon: The horizon that the user gave, here or in `kwargs`. None leaves the
-            environment its own.
+            environment its own, unless `kwargs` has a horizon of None, which makes a game endless.
         digest: A hash of the content of a problem file, a Python object or a Gymnasium
             registration. It is computed unless given, and is None for any other name.
         name: A short name, for folders and reports. It is taken from `source` unless given.
@@ -50,11 +41,11 @@ class Environment:
         if not isinstance(self.kwargs, Mapping):
             raise TypeError(f"env_kwargs must map names to values, got {self.kwargs!r}")
         kwargs = dict(self.kwargs)
-        inner = kwargs.pop("horizon", None)
-        horizon = inner if self.horizon is None else self.horizon
+        horizon = kwargs.get("horizon") if self.horizon is None else self.horizon
         if horizon is not None:
             check_count("horizon", horizon, least=1)
             object.__setattr__(self, "horizon", int(horizon))
+            kwargs.pop("horizon", None)
         object.__setattr__(self, "kwargs", kwargs)
         object.__setattr__(self, "digest", self.digest or self._content_digest())
         object.__setattr__(self, "name", self.name or self._source_name())
@@ -94,26 +85,6 @@ class Environment:
             )
         return load_game(self.source, **self.settings) if is_game(self.source) else None
 
-    def ends_by_itself(self) -> bool:
-        """Whether it has a horizon or a time limit, or ends an episode of random play."""
-        if (game := self.game()) is not None:
-            return game.horizon is not None
-        built = make_env(EnvFactory(self).source, **self.settings)
-        with closing(as_parallel(built)) as env:
-            if time_limit(built) is not None:
-                return True
-            env.reset(seed=0)
-            spaces = {
-                agent: copy.deepcopy(env.action_space(agent)) for agent in env.possible_agents
-            }
-            for seed, space in enumerate(spaces.values()):
-                space.seed(seed)
-            for _ in range(_TRIAL_STEPS):
-                env.step({agent: spaces[agent].sample() for agent in env.agents})
-                if not env.agents:
-                    return True
-        return False
-
     def describe(self) -> dict[str, Any]:
         """As JSON. The source is None if it was a Python object, or took any as arguments."""
         source = os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
@@ -140,58 +111,6 @@ class Environment:
                 "stored: give it again"
             )
         return cls(*(described[key] for key in ("source", "kwargs", "given_horizon", "digest")))
-
-
-class EnvFactory:
-    """Makes copies of an environment in episodes of bounded length.
-
-    `horizon` is where an episode truly ends, if that is known. An endless discounted game is cut
-    off, by a time limit, where its discount, or the `discount` given, has fallen to 1%.
-    """
-
-    def __init__(self, environment: Environment, discount: float | None = None) -> None:
-        self.environment = environment
-        self.source = source = environment.source
-        if hasattr(source, "reset") and not isinstance(source, type):  # an environment itself
-            self.source = partial(_copy_of, source)
-        self.game = game = environment.game()
-        self.horizon = environment.horizon
-        self.discount: float | None = None
-        if game is not None:
-            self.horizon = game.horizon
-            if game.horizon is None:
-                self.discount = getattr(game, "discount", 1.0) if discount is None else discount
-                if self.discount == 1:
-                    raise ValueError(f"{environment.name} never ends: give a horizon")
-                steps = math.ceil(math.log(0.01) / math.log(max(self.discount, 0.01)))
-                self.game = game.with_horizon(steps)
-
-    def copies(self, count: int, options: Options) -> Copies:
-        """`count` copies with the memory of `options`."""
-        if self.game is not None:
-            return make_copies(self.game, count, **vars(options))
-        return make_copies(
-            self.source, count, env_kwargs=self.environment.settings, **vars(options)
-        )
-
-
-def time_limit(env: Any) -> int | None:
-    """The most steps in an episode, where an environment says so in its library's usual way."""
-    for layer in layers(env):
-        for name in ("_max_episode_steps", "max_cycles"):
-            if isinstance(limit := getattr(layer, "__dict__", {}).get(name), int):
-                return limit
-    return None
-
-
-def _copy_of(env: Any) -> Any:
-    try:
-        return copy.deepcopy(env)
-    except Exception as error:
-        raise TypeError(
-            f"this {type(env).__name__} cannot be copied ({error}). A function that builds it "
-            "works: pass that in its place"
-        ) from None
 
 
 def _as_json(kwargs: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -10,28 +10,25 @@ from typing import Any
 
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.runs.digests import digest
-from fsc_baselines.runs.environment import EnvFactory, Environment
+from fsc_baselines.runs.environment import Environment
+from fsc_baselines.runs.factory import EnvFactory
 from fsc_baselines.runs.folder import RunFolder
 from fsc_baselines.runs.policy_file import load
 from fsc_baselines.runs.records import RunRecord
-from fsc_baselines.runs.scoring import score
-from fsc_wrappers import BatchedGame
-from fsc_wrappers.games.finite import is_finite
-from fsc_wrappers.memory.checks import check_count, check_flag, check_number
-from fsc_wrappers.memory.options import RewardName
+from fsc_baselines.runs.scoring import Score, score
+from fsc_wrappers import BatchedGame, Options
+from fsc_wrappers.checks import check_count, check_flag, check_number
+from fsc_wrappers.games import is_finite
+from fsc_wrappers.memory import RewardName
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Score):
     """What `fsc eval` reports."""
 
     env: str
     information: str
     greedy: bool
-    episodes: int
-    mean_return: float
-    return_se: float | None
-    length: float
     # On a finite game, the fields of `ExactScores`; `not_exact` says why if they are missing.
     criterion: str | None = None
     value: float | None = None
@@ -56,9 +53,15 @@ def open_run(
         check_number("discount", discount, least=0, most=1)
     elif given.horizon in (None, record["env"]["horizon"]):
         discount = record["settings"].get("discount")
-    factory, policy = EnvFactory(_environment(record, given), discount), load(run, **code)
+    policy = load(run, **code)
+    options = policy.memory.options
+    factory = EnvFactory(_environment(record, given, options), discount)
+    if given.horizon is None:
+        factory = factory.within_own_limit(options)
+    else:
+        factory.lengths(options)  # refuses a horizon that the environment would not play
     for name, stored in record["digests"].items():
-        if name in code and digest(getattr(policy.team.options, name)) != stored:
+        if name in code and digest(getattr(policy.memory.options, name)) != stored:
             message = (
                 f"{name} differs in its code or its values from the one that {run} was made with"
             )
@@ -66,7 +69,7 @@ def open_run(
     return policy, factory, discount
 
 
-def _environment(record: RunRecord, given: Environment) -> Environment:
+def _environment(record: RunRecord, given: Environment, options: Options) -> Environment:
     """The run's environment with the changes in `given`, or the one that `given` names.
 
     A horizon that the run was given carries over. One that was its game's own carries over only
@@ -76,13 +79,19 @@ def _environment(record: RunRecord, given: Environment) -> Environment:
     if given.source is None:
         own = Environment.from_description(stored)
         given = replace(own, kwargs={**own.kwargs, **given.kwargs}, horizon=given.horizon)
-    if given.horizon is not None or stored["horizon"] is None:
+    if given.horizon is not None or stored["horizon"] is None or "horizon" in given.kwargs:
         return given
     # A game that the user has built anew was given its horizon then.
     is_rebuilt = isinstance(given.game_or_source, BatchedGame) and given.digest != stored["digest"]
-    if (stored["given_horizon"] is None or is_rebuilt) and given.ends_by_itself():
+    if (stored["given_horizon"] is None or is_rebuilt) and _ends(given, options):
         return given
     return replace(given, horizon=stored["horizon"])
+
+
+def _ends(environment: Environment, options: Options) -> bool:
+    if (game := environment.game()) is not None:
+        return game.horizon is not None
+    return EnvFactory(environment).lengths(options).longest is not None
 
 
 def evaluate(
@@ -130,18 +139,20 @@ def evaluate(
     check_flag("greedy", greedy)
     check_flag("exact", exact)
     policy, factory, discount = open_run(run, env, env_kwargs, horizon, discount, code)
-    options = policy.team.options
+    options = policy.memory.options
     if reward not in (None, options.reward) and options.remember_rewards:
         raise ValueError("this policy remembers its rewards, so they cannot be changed")
     options = replace(options, reward=reward or options.reward)
     sampled = score(policy, factory, episodes, seed=seed, greedy=greedy, options=options)
     scores: dict[str, Any] = {}
     if exact and is_finite(factory.game):
-        from fsc_baselines.runs.exact_scores import scores_in  # other games need no Numba
+        from fsc_baselines.runs.exact_scores import scores_in  # slow to import
 
         scores = scores_in(
             factory, policy, options, discount, greedy=greedy, gap_seconds=gap_seconds
         )
-    return Evaluation(
-        factory.environment.name, policy.team.information, greedy, **vars(sampled), **scores
-    )
+    labels: dict[str, Any] = {
+        "env": factory.environment.name,
+        "information": policy.memory.information,
+    }
+    return Evaluation(greedy=greedy, **labels, **vars(sampled), **scores)

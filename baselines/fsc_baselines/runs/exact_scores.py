@@ -8,15 +8,14 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from fsc_baselines.exact.gap import nash_gap
-from fsc_baselines.exact.problem import Problem
-from fsc_baselines.exact.solution import tabulate
+from fsc_baselines.exact.bounds.gap import nash_gap
+from fsc_baselines.exact.model.problem import Problem
+from fsc_baselines.exact.model.solution import tabulate
 from fsc_baselines.policies.policy import Policy
-from fsc_baselines.runs.environment import EnvFactory
+from fsc_baselines.runs.factory import EnvFactory
 from fsc_baselines.runs.solving import try_bound
 from fsc_wrappers import Options
-from fsc_wrappers.games.finite import as_finite
-from fsc_wrappers.games.tables import TooLarge
+from fsc_wrappers.games import TooLarge, as_finite
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def exact_scores(
     gap_seconds: float = 5.0,
 ) -> ExactScores:
     """Score a policy, and spend up to about `gap_seconds` of CPU time on the gap and the bound."""
-    options = options or policy.team.options
+    options = options or policy.memory.options
     with threadpool_limits(1):
         chain = problem.chain(options)
         tables = tabulate(policy, chain, greedy=greedy)

@@ -80,7 +80,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_arrays(path: Path, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """Write a safetensors file, with a JSON header in its metadata."""
-    metadata = {"fsc": json.dumps({"format": FORMAT, **header})}
+    metadata = {"fsc": json.dumps({"format": FORMAT, **header}, allow_nan=False)}
     tensors = {name: np.array(array, order="C") for name, array in arrays.items()}
     write_bytes(path, safetensors.numpy.save(tensors, metadata))
 

@@ -12,6 +12,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from fsc_baselines.policies.descriptions import MissingCodeError, build_options, describe_options
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.runs import files
 from fsc_baselines.runs.environment import Environment
@@ -27,12 +28,14 @@ from fsc_baselines.runs.records import (
 )
 from fsc_baselines.runs.reports import as_json
 from fsc_baselines.runs.tables import as_csv
-from fsc_wrappers.memory.team import Team
+from fsc_baselines.snapshots import Snapshot
+from fsc_wrappers import JointMemory, Options
 
 RUN_FILE = "run.json"
 METRICS_FILE = "metrics.csv"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 RESULT_FILE = "result.json"
+MEMORY_FILE = "memory.safetensors"  # the tables of automata that are too large for run.json
 FILES = (RUN_FILE, METRICS_FILE, POLICY_FILE, CHECKPOINT_FILE, RESULT_FILE)
 
 Row = dict[str, Any]
@@ -65,7 +68,7 @@ class RunFolder:
         out: str | os.PathLike[str] | None,
         command: str,
         environment: Environment,
-        team: Team,
+        memory: JointMemory,
         settings: dict[str, Any],
     ) -> RunFolder:
         """Start a run in `out`, or in a new folder under `runs/`."""
@@ -74,8 +77,9 @@ class RunFolder:
         folder._lock = FolderLock(folder.path)
         try:
             cls.check_free(folder.path)  # another command may have come and gone meanwhile
-            described = describe_run(environment, team.options, settings)
-            labels = {"command": command, "information": team.information}
+            described = describe_run(environment, memory.options, settings)
+            labels = {"command": command, "information": memory.information}
+            folder._write_tables(memory.options)
             folder.write_record({**labels, **described, "versions": _versions()})
         except BaseException:
             folder.close()
@@ -114,10 +118,31 @@ class RunFolder:
         del record["format"]
         return record
 
-    def write_memory(self, team: Team) -> None:
+    def write_memory(self, memory: JointMemory) -> None:
         """Record the memory that a run ended with, if it chose its own."""
-        memory = {"information": team.information, **describe_memory(team.options)}
-        self.write_record(self.record() | memory)
+        self._write_tables(memory.options)
+        described = {"information": memory.information, **describe_memory(memory.options)}
+        self.write_record(self.record() | described)
+
+    def _write_tables(self, options: Options) -> None:
+        arrays: Snapshot = {}
+        describe_options(options, arrays)
+        if arrays:
+            files.write_arrays(self.path / MEMORY_FILE, {}, arrays)
+
+    def options(self, code: dict[str, Any]) -> Options:
+        """The run's memory options, given those of them that are Python functions."""
+        described, path = self.record()["options"], self.path / MEMORY_FILE
+        try:
+            return build_options(
+                described, files.read_arrays(path)[1] if path.exists() else {}, code
+            )
+        except MissingCodeError:
+            raise
+        except (ValueError, TypeError, LookupError) as error:
+            raise files.DamagedRunError(
+                self.path, f"its memory cannot be built: {error!r}"
+            ) from None
 
     def has_trained(self) -> bool:
         """Whether the folder holds more than the untrained policy that a run begins with."""

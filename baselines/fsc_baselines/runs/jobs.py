@@ -21,7 +21,7 @@ from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.folder import RUN_FILE
 from fsc_baselines.runs.messages import explain
 from fsc_baselines.runs.training import train
-from fsc_wrappers.games.catalog import is_game
+from fsc_wrappers.games import is_game
 
 TRIES = 3  # of a job whose process or node dies; an error in the job itself is final
 

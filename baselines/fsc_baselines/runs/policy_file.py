@@ -8,61 +8,70 @@ from typing import Any
 
 import numpy as np
 
-from fsc_baselines.learners.snapshots import under, within
 from fsc_baselines.policies import descriptions
 from fsc_baselines.policies.policy import Actor, Policy
 from fsc_baselines.policies.table import TableActor
+from fsc_baselines.runs import migration
 from fsc_baselines.runs.files import DamagedRunError, read_arrays, write_arrays
-from fsc_wrappers.memory.group import Group
-from fsc_wrappers.memory.team import Team
+from fsc_baselines.snapshots import Snapshot, under, within
+from fsc_wrappers import AgentMemory, JointMemory
 
 POLICY_FILE = "policy.safetensors"
 
 
 def save_policy(policy: Policy, path: Path) -> None:
     """Write `policy` to the file `path`."""
-    team = policy.team
-    actors = list({id(actor): actor for actor in policy.actors.values()}.values())
-    numbers = {id(actor): number for number, actor in enumerate(actors)}
+    spaces, actors = policy.memory.spaces, policy.distinct_actors
+    arrays: Snapshot = {}
     agents = [
         {
-            "id": agent.item() if isinstance(agent, np.generic) else agent,
-            "observations": descriptions.describe_space(team.observation_spaces[agent]),
-            "actions": descriptions.describe_space(team.action_spaces[agent]),
-            "actor": numbers[id(policy.actors[agent])],
+            "id": descriptions.describe_id(agent),
+            "observations": descriptions.describe_space(spaces.observation_spaces[agent], arrays),
+            "actions": descriptions.describe_space(spaces.action_spaces[agent], arrays),
+            "actor": number,
         }
-        for agent in team.agents
+        for agent, number in zip(spaces.agents, policy.sharing.actor_of.tolist())
     ]
-    arrays: dict[str, np.ndarray] = {}
     for number, actor in enumerate(actors):
-        arrays |= under(str(number), actor.arrays())
-    options = descriptions.describe_options(team.options)
+        arrays |= under(str(number), actor.snapshot())
+    options = descriptions.describe_options(policy.memory.options, arrays)
     header = {"options": options, "agents": agents, "actors": [actor.kind for actor in actors]}
     write_arrays(path, header, arrays)
 
 
 def load(run: str | os.PathLike[str], **code: Any) -> Policy:
-    """The policy in a run folder or a policy file. Nothing is unpickled or imported.
+    """Read a saved policy. Nothing is unpickled or imported.
 
-    If its memory was made of Python functions, pass the same `local`, `shared` or `share` again.
+    Args:
+        run: A run folder, or a policy file.
+        **code: `local`, `shared` or `share` again, if it was made of Python functions.
+
+    Returns:
+        The policy, on the CPU.
+
+    Example:
+        >>> load(fsc_baselines.train("mabc", window=1, total_timesteps=1000).out).options["window"]
+        1
     """
     path = Path(run) / POLICY_FILE if Path(run).is_dir() else Path(run)
     if not path.is_file():
         raise FileNotFoundError(f"no saved policy at {path}")
     header, arrays = read_arrays(path)
     try:
-        agents = {descriptions.agent_id(agent["id"]): agent for agent in header["agents"]}
-        team = Team(
-            {name: descriptions.build_space(x["observations"]) for name, x in agents.items()},
-            {name: descriptions.build_space(x["actions"]) for name, x in agents.items()},
-            descriptions.build_options(header["options"], code),
+        agents = {descriptions.build_id(agent["id"]): agent for agent in header["agents"]}
+        observations, actions = (
+            {name: descriptions.build_space(agent[part], arrays) for name, agent in agents.items()}
+            for part in ("observations", "actions")
         )
-        owners = {agent["actor"]: name for name, agent in agents.items()}
-        actors = [
-            _build_actor(kind, team.group(owners[number]), within(str(number), arrays))
-            for number, kind in enumerate(header["actors"])
-        ]
-        return Policy(team, {name: actors[agent["actor"]] for name, agent in agents.items()})
+        described = migration.upgrade_options(header["options"], header["format"])
+        options = descriptions.build_options(described, arrays, code)
+        memory = JointMemory(observations, actions, options)
+        owners, actors = {agent["actor"]: name for name, agent in agents.items()}, []
+        for number, kind in enumerate(header["actors"]):
+            own, owner = within(str(number), arrays), owners[number]
+            own = migration.upgrade_actor(own, header["format"], memory, owner)
+            actors.append(_build_actor(kind, memory.of(owner), own))
+        return Policy(memory, {name: actors[agent["actor"]] for name, agent in agents.items()})
     except descriptions.MissingCodeError:
         raise
     except (LookupError, TypeError, ValueError) as error:
@@ -71,15 +80,15 @@ def load(run: str | os.PathLike[str], **code: Any) -> Policy:
         raise DamagedRunError(path, repr(error)) from error
 
 
-def _build_actor(kind: str, group: Group, arrays: dict[str, np.ndarray]) -> Actor:
+def _build_actor(kind: str, memory: AgentMemory, arrays: Snapshot) -> Actor:
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("an array is not finite")
     if kind == TableActor.kind:
-        return TableActor(group, **arrays)
+        return TableActor(memory, **arrays)
     from fsc_baselines.policies.neural import NeuralActor  # tables load without torch
 
     if kind != NeuralActor.kind:
         raise ValueError(f"unknown kind of actor {kind!r}")
-    actor = NeuralActor(group, arrays["hidden"].tolist())
+    actor = NeuralActor(memory, arrays["hidden"].tolist())
     actor.restore(arrays)
     return actor

@@ -15,7 +15,7 @@ from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, RUN_FILE, Ru
 from fsc_baselines.runs.jobs import TRIES, Finished, Job, attempt
 from fsc_baselines.runs.locks import LOCK_FILE, FolderLock
 from fsc_wrappers.extras import require
-from fsc_wrappers.games.catalog import is_problem_file
+from fsc_wrappers.games import is_problem_file
 
 Contents = dict[str, bytes]  # of a folder, by path within it
 

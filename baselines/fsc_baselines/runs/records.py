@@ -7,15 +7,14 @@ from collections.abc import Container, Mapping
 from dataclasses import fields
 from typing import Any
 
-from fsc_baselines.learners.settings import Training
-from fsc_baselines.policies.descriptions import build_options, describe_options
+from fsc_baselines.algos.settings import Training
+from fsc_baselines.policies.descriptions import CODE, build_options, describe_options
 from fsc_baselines.runs.digests import digest
 from fsc_baselines.runs.environment import Environment
 from fsc_wrappers import Options
 
 RunRecord = dict[str, Any]  # the content of run.json
 
-CODE = "code"  # what `describe_options` stores for an option made of Python functions
 _NUMBER = int | float
 _RECORD = {
     "command": str,
@@ -30,6 +29,7 @@ _RECORD = {
     },
     "options": {field.name: object for field in fields(Options)},
     "digests": dict,
+    "defaulted": list,  # the settings that were not given, and hold the value that was used
 }
 _SETTINGS: dict[str, dict[str, Any]] = {
     "train": {field.name: object for field in fields(Training)},
@@ -49,13 +49,13 @@ _RESULTS: dict[str, dict[str, Any]] = {
 def describe_run(environment: Environment, options: Options, settings: dict[str, Any]) -> RunRecord:
     """The parts of a record that say which experiment a run is."""
     parts = {"env": environment.describe(), **describe_memory(options), "settings": settings}
-    record: RunRecord = json.loads(json.dumps(parts))
+    record: RunRecord = json.loads(json.dumps({**parts, "defaulted": []}))
     return record
 
 
 def describe_memory(options: Options) -> RunRecord:
     """The options as JSON, and the digest of each one that is made of Python functions."""
-    described = describe_options(options)
+    described = describe_options(options, {})
     digests = {name: digest(getattr(options, name)) for name, x in described.items() if x == CODE}
     return {"options": described, "digests": digests}
 
@@ -68,10 +68,16 @@ def check_record(record: RunRecord) -> None:
     _check_types(record, {"settings": _SETTINGS[record["command"]]})
     _check_types(record["digests"], dict.fromkeys(record["digests"], str), "digests.")
     Environment(None, horizon=record["env"]["horizon"])
-    defaults = describe_options(Options())
-    build_options({k: defaults[k] if x == CODE else x for k, x in record["options"].items()}, {})
+    options = record["options"]
+    # Functions are not stored here, and nor are large tables.
+    elsewhere = [x for x in ("share", "local", "shared") if _is_elsewhere(options[x])]
+    build_options(options | dict.fromkeys(elsewhere), {}, {})
     if record["command"] == "train":
         Training(**record["settings"])
+
+
+def _is_elsewhere(described: Any) -> bool:
+    return described == CODE or '{"array": ' in json.dumps(described)
 
 
 def check_result(result: dict[str, Any], command: str) -> None:
@@ -92,10 +98,10 @@ def _check_types(content: Mapping[str, Any], types: Mapping[str, Any], prefix: s
 
 
 def settings_of(record: RunRecord) -> dict[str, Any]:
-    """A run's settings under the names of `train`'s keywords."""
+    """A run's settings as they were given, under the names of `train`'s keywords."""
     env = record["env"]
     own = {"env_kwargs": env["kwargs"], "horizon": env["horizon"]}
-    return {**own, **record["options"], **record["settings"]}
+    return {**own, **record["options"], **record["settings"]} | dict.fromkeys(record["defaulted"])
 
 
 def other_settings(stored: RunRecord, asked: RunRecord, free: Container[str]) -> str | None:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from fsc_baselines.learners.settings import INCIDENTAL, Training
-from fsc_baselines.policies.descriptions import build_options
+from fsc_baselines.algos.settings import INCIDENTAL, Training
+from fsc_baselines.policies.descriptions import CODE
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.folder import CHECKPOINT_FILE, RunFolder
-from fsc_baselines.runs.records import CODE, describe_run, other_content, other_settings
+from fsc_baselines.runs.records import describe_run, other_content, other_settings
 from fsc_wrappers import Options
 
 _BUDGET = {"total_timesteps": None, "cpu_seconds": None}
@@ -36,17 +36,29 @@ def resumed_settings(
             f"{folder.path} has no {CHECKPOINT_FILE}, so it cannot be resumed. Its policy is "
             "kept; to train again, choose another folder"
         )
-    code = {name: x for name, x in memory.items() if record["options"][name] == CODE}
-    options = replace(build_options(record["options"], code), **memory)
+    own = folder.options({name: x for name, x in memory.items() if record["options"][name] == CODE})
+    options = replace(own, **{name: x for name, x in memory.items() if x is not None})
+    used = asdict(Training(**record["settings"]))
+    settings: dict[str, Any] = used | dict.fromkeys(used.keys() & record["defaulted"])
     if learning.keys() & _BUDGET.keys():
         learning = {**_BUDGET, **learning}
-    training = Training(**{**record["settings"], **learning})
+    typed = asdict(Training(**{**settings, **learning}))
+    # A default that is typed out stays a default.
+    training = Training(**{k: settings[k] if x == used[k] else x for k, x in typed.items()})
 
     stored = record["env"]
     kwargs = stored["kwargs"] if env_kwargs is None else given.kwargs
     named = Environment.from_description(stored) if given.source is None else given
     environment = replace(named, kwargs=kwargs, horizon=given.horizon or stored["horizon"])
-    asked = describe_run(environment, options, asdict(training))
-    if difference := other_content(record, asked) or other_settings(record, asked, _MAY_CHANGE):
+    asked = describe_run(environment, options, {})
+    asked["settings"] = {
+        name: used[name] if x == settings[name] else x for name, x in typed.items()
+    }
+    before = describe_run(environment, own, {})
+    before |= {"env": stored, "digests": record["digests"], "settings": used}
+    # A run whose episodes proved endless has no score, and can be finished only with a horizon.
+    is_unbounded = stored["horizon"] is None and folder.result() is None
+    free = _MAY_CHANGE | ({"horizon"} if is_unbounded else set())
+    if difference := other_content(before, asked) or other_settings(before, asked, free):
         raise ValueError(f"{folder.path} holds a run with {difference}")
     return environment, options, training

@@ -3,28 +3,47 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from fsc_baselines.learners.task import check_rewards
+from fsc_baselines.policies.play import Step, play
 from fsc_baselines.policies.policy import Policy
-from fsc_baselines.runs.environment import EnvFactory
+from fsc_baselines.policies.table import TableActor
+from fsc_baselines.runs.factory import MAX_EPISODE_STEPS, EnvFactory
+from fsc_baselines.runs.seeding import global_seed
 from fsc_wrappers import Options
-from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers.checks import check_count
+from fsc_wrappers.envs import declared_limit
 
-MAX_EPISODE_STEPS = 30_000
 _BATCH_NUMBERS = 2**21
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Score:
-    """A return is an episode's undiscounted sum of rewards, averaged over the agents."""
+    """A return is an episode's undiscounted sum of rewards.
 
-    mean_return: float
-    return_se: float | None  # None for a single episode
-    length: float
+    Attributes:
+        episodes: How many were played.
+        mean_return: The mean over episodes and agents.
+        return_se: Its standard error; None for a single episode.
+        length: The mean number of steps.
+        agent_returns: Each agent's mean return, by its name.
+        agent_return_ses: Their standard errors.
+        unknown_share: For a table, the share of its actions that were uniformly random because
+            it had no row for the information state. None for a network.
+    """
+
     episodes: int
+    mean_return: float
+    return_se: float | None
+    length: float
+    agent_returns: dict[str, float]
+    agent_return_ses: dict[str, float | None]
+    unknown_share: float | None
 
 
 def default_episodes(factory: EnvFactory) -> int:
@@ -47,32 +66,79 @@ def score(
     """Play `episodes` episodes, on random streams that no training run with this seed used."""
     episodes = default_episodes(factory) if episodes is None else episodes
     check_count("episodes", episodes, least=1, most=10**8)
-    width = sum(len(group.agents) * group.layout.width for group in policy.team.groups)
+    width = sum(policy.memory.of(agent).layout.width for agent in policy.memory.agents)
     most = 16 if factory.game is None else min(4096, max(1, _BATCH_NUMBERS // width))
     count = math.ceil(episodes / math.ceil(episodes / most))
-    copies = factory.copies(count, options or policy.team.options)
     # Each copy owes a fixed number. Taking the first to finish would favour short episodes.
     owed = (episodes + np.arange(count)) // count
-    returns, lengths = [], []
-    try:
-        policy.check(copies.team)
-        env_seed, policy_seed = np.random.default_rng([seed, 2]).integers(2**31, 2**32, 2).tolist()
-        player = Policy(policy.team, policy.actors, policy_seed)
-        copies.reset(env_seed)
-        while owed.any():
-            step = copies.step(player.act_in(copies, greedy=greedy))
-            check_rewards(step.rewards, copies.team.agents)
-            counts = owed[step.ended] > 0
-            returns.append(step.returns[counts].mean(axis=1))
-            lengths.append(step.lengths[counts])
-            owed[step.ended[counts]] -= 1
-            if factory.horizon is None and copies.steps.max() > MAX_EPISODE_STEPS:
+    env_seed, policy_seed = np.random.default_rng([seed, 2]).integers(2**31, 2**32, 2).tolist()
+    player, totals, visits = (
+        Policy(policy.memory, policy.actors, policy_seed),
+        _Totals(),
+        np.zeros(2),
+    )
+    options = options or policy.memory.options
+    with global_seed(env_seed), closing(factory.copies(count, options)) as env:
+        policy.check(env.memory)
+        limit = factory.game.horizon if factory.game else env.env.visit(declared_limit, [0])[0]
+        longest = max(limit or 0, MAX_EPISODE_STEPS)
+        env.reset(env_seed)
+        for step in play(env, partial(player.act_batch, greedy=greedy)):
+            visits += _table_visits(policy, step, owed > 0)
+            *_, ended, returns, lengths = step.transition
+            if (counts := owed[ended] > 0).any():
+                totals.add(np.column_stack([returns.mean(axis=1), lengths, returns])[counts])
+                owed[ended[counts]] -= 1
+                if not owed.any():
+                    break
+            if env.steps.max() > longest:
                 raise ValueError(
-                    f"an episode of {factory.environment.name} is past {MAX_EPISODE_STEPS:,} steps "
-                    "and may never end: give a horizon"
+                    f"an episode of {factory.environment.name} is past {longest:,} steps and may "
+                    "never end: give a horizon"
                 )
-    finally:
-        copies.close()
-    each = np.concatenate(returns)
-    error = float(each.std(ddof=1) / math.sqrt(episodes)) if episodes > 1 else None
-    return Score(float(each.mean()), error, float(np.concatenate(lengths).mean()), episodes)
+    (mean, length, *means), (error, _, *errors) = totals.means(), totals.errors()
+    names = [str(agent) for agent in env.memory.agents]
+    return Score(
+        episodes=episodes,
+        mean_return=mean,
+        return_se=error,
+        length=length,
+        agent_returns=dict(zip(names, means)),
+        agent_return_ses=dict(zip(names, errors)),
+        unknown_share=float(visits[0] / visits[1]) if visits[1] else None,
+    )
+
+
+def _table_visits(policy: Policy, step: Step, counts: np.ndarray) -> np.ndarray:
+    """How many actions tables chose in unknown states, and in all, in the copies that count."""
+    visits, sharing, acted = np.zeros(2), policy.sharing, step.transition.acted
+    for actor, agents, states in zip(
+        policy.distinct_actors, sharing.agents, sharing.states(step.state)
+    ):
+        if isinstance(actor, TableActor):
+            known = actor.knows(states).reshape(len(counts), -1)
+            known = known[counts if acted is None else acted[:, agents] & counts[:, None]]
+            visits += known.size - known.sum(), known.size
+    return visits
+
+
+class _Totals:
+    """The mean of some columns, summed about their first row so that a small spread is not lost."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def add(self, rows: np.ndarray) -> None:
+        if not self._count:
+            self._first, self._sums = rows[0], np.zeros((2, rows.shape[1]))
+        self._count += len(rows)
+        self._sums += (rows - self._first).sum(axis=0), ((rows - self._first) ** 2).sum(axis=0)
+
+    def means(self) -> list[float]:
+        return list((self._first + self._sums[0] / self._count).tolist())
+
+    def errors(self) -> Sequence[float | None]:
+        if self._count == 1:
+            return [None] * len(self._first)
+        squares = np.maximum(self._sums[1] - self._sums[0] ** 2 / self._count, 0)
+        return list(np.sqrt(squares / (self._count - 1) / self._count).tolist())

@@ -6,27 +6,26 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fsc_baselines.exact.late_sharing import late_sharing_bound
-from fsc_baselines.exact.problem import Problem
-from fsc_baselines.exact.settings import Solving
+from fsc_baselines.exact.bounds.late_sharing import late_sharing_bound
+from fsc_baselines.exact.bounds.theorem import Theorem, measure_theorem
+from fsc_baselines.exact.model.problem import Problem
+from fsc_baselines.exact.settings import Solving, SolvingKeywords
 from fsc_baselines.exact.solver import BestSoFar, ProgressCallback, run_solver
-from fsc_baselines.exact.theorem import Theorem, measure_theorem
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.folder import RunFolder
 from fsc_baselines.runs.interrupts import stop_request
 from fsc_baselines.runs.policy_file import load
-from fsc_wrappers import Options
-from fsc_wrappers.games.finite import as_finite, check_discount, is_finite
-from fsc_wrappers.games.tables import TooLarge
-from fsc_wrappers.memory.checks import check_number
-from fsc_wrappers.memory.options import RewardName
-from fsc_wrappers.memory.team import Team
+from fsc_wrappers import JointMemory, Options
+from fsc_wrappers.checks import check_number
+from fsc_wrappers.games import TooLarge, as_finite, is_finite
+from fsc_wrappers.memory import OptionKeywords, RewardName
+from fsc_wrappers.signatures import takes_fields
 
 _BOUND_SECONDS = 1.0
 _FIX_THE_MEMORY = ("window", "clock", "local", "shared")
@@ -78,6 +77,11 @@ class TheoremResult(Theorem):
     criterion: str
 
 
+class SolveKeywords(OptionKeywords, SolvingKeywords, total=False):
+    """The fields of `Options` and of `Solving`."""
+
+
+@takes_fields(Options, Solving)
 def solve(
     env: Any = "matiger",
     *,
@@ -87,7 +91,7 @@ def solve(
     discount: float | None = None,
     start: str | os.PathLike[str] | Policy | None = None,
     on_progress: ProgressCallback = lambda row, spent: None,
-    **settings: Any,
+    **settings: Unpack[SolveKeywords],
 ) -> SolveResult:
     """Find a controller for a finite game, by natural policy gradient with exact advantages.
 
@@ -118,10 +122,12 @@ def solve(
         5.1908
     """
     # NumPy's scalars become Python's, which the run folder's JSON can hold.
-    settings = {name: x.item() if isinstance(x, np.generic) else x for name, x in settings.items()}
+    given: Any = {
+        name: x.item() if isinstance(x, np.generic) else x for name, x in settings.items()
+    }
     own = {field.name for field in fields(Solving)}
-    solving = Solving(**{name: x for name, x in settings.items() if name in own})
-    memory = {name: x for name, x in settings.items() if name not in own and x is not None}
+    solving = Solving(**{name: x for name, x in given.items() if name in own})
+    memory = {name: x for name, x in given.items() if name not in own and x is not None}
     options = _options(memory)
     choose_memory = not solving.plain and not memory.keys() & _FIX_THE_MEMORY
     if start is not None:
@@ -130,24 +136,27 @@ def solve(
                 "start brings its own memory and policy: drop plain and memory options"
             )
         start = start if isinstance(start, Policy) else load(start)
-        options, choose_memory = start.team.options, False
+        options, choose_memory = start.memory.options, False
     RunFolder.check_free(out)
     environment = Environment(env, env_kwargs or {})
     problem = _problem(environment, horizon, discount)
     stored = {**asdict(solving), "discount": problem.discount}
-    environment = replace(environment, horizon=problem.horizon)
+    environment = replace(environment, horizon=horizon or environment.horizon)
+    options = options.resolved(problem.game.shares_by_default)
     folders: list[RunFolder] = []
 
     def listen(row: dict[str, Any], spent: float) -> None:
         if not folders:  # not before the game is known to fit, nor after a long search
-            team = Team(problem.game.observation_spaces, problem.game.action_spaces, options)
-            folders.append(RunFolder.create(out, "solve", environment, team, stored))
+            first = JointMemory(
+                problem.game.observation_spaces, problem.game.action_spaces, options
+            )
+            folders.append(RunFolder.create(out, "solve", environment, first, stored))
         on_progress(row, min(spent, 1.0))
 
     def save(best: BestSoFar) -> Policy:
         policy = best.solution.policy(problem.game)
         folders[0].write_policy(policy)
-        folders[0].write_memory(policy.team)
+        folders[0].write_memory(policy.memory)
         folders[0].write_metrics(best.rows)
         return policy
 
@@ -167,7 +176,7 @@ def solve(
         result = SolveResult(
             out=folder.path,
             env=environment.name,
-            information=policy.team.information,
+            information=policy.memory.information,
             criterion=problem.summary(),
             value=solution.value,
             agent_values=solution.values.tolist(),
@@ -224,6 +233,7 @@ def upper_bound(
     return BoundResult(environment.name, problem.summary(), *bound)
 
 
+@takes_fields(Options)
 def theorem(
     env: Any = "congestion",
     *,
@@ -234,7 +244,7 @@ def theorem(
     checkpoints: int = 21,
     depth: int = 8,
     gap_seconds: float = 0.5,
-    **memory: Any,
+    **memory: Unpack[OptionKeywords],
 ) -> TheoremResult:
     """Run Algorithm 1 on the game without its horizon, and measure Theorem 1's terms.
 
@@ -260,8 +270,9 @@ def theorem(
     """
     environment, options = Environment(env, env_kwargs or {}), _options(memory)
     game = _problem(environment, horizon=1, discount=None).game
+    options = options.resolved(game.shares_by_default)
     discount = game.discount if discount is None else discount
-    check_discount(discount)
+    check_number("discount", discount, least=0, most=1)
     if discount == 1:
         raise ValueError(f"Theorem 1 needs a discount below 1; give one for {environment.name}")
     problem = Problem(game, None, discount)

@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fsc_baselines.learners.settings import INCIDENTAL
+from fsc_baselines.algos.episodes import MOST_AGENTS_LISTED
+from fsc_baselines.algos.settings import INCIDENTAL
 from fsc_baselines.runs.files import DamagedRunError
 from fsc_baselines.runs.folder import RESULT_FILE, RUN_FILE, Row, RunFolder
 from fsc_baselines.runs.records import (
@@ -67,7 +68,9 @@ def tabulate_runs(root: Path, order: list[Path], varied: list[str]) -> Tables:
     summary, scores = [], []
     for (_, *values), results in groups.items():
         key = dict(zip(columns, values))
-        scores += [key | {name: result[name] for name in _SCORES} for result in results]
+        scores += [
+            key | {name: result[name] for name in _SCORES} | _by_agent(result) for result in results
+        ]
         summary.append(key | _summarise(results))
     return Tables(summary, scores, damaged)
 
@@ -103,7 +106,23 @@ def _summarise(results: list[dict[str, Any]]) -> Row:
         "runs": len(results),
         "return_iqm": iqm,
         **interval,
+        **_iqm_by_agent(results),
         "length_iqm": float(interquartile_mean([x["length"] for x in results]).iqm),
         "steps": round(sum(x["steps"] for x in results) / len(results)),
         "information": " / ".join(dict.fromkeys(x["information"] for x in results)),
     }
+
+
+def _by_agent(result: dict[str, Any]) -> Row:
+    """A column for each agent's return, if they differ and are few."""
+    returns = result.get("agent_returns", {})
+    is_shown = len(set(returns.values())) > 1 and len(returns) <= MOST_AGENTS_LISTED
+    return {f"return/{agent}": x for agent, x in returns.items() if is_shown}
+
+
+def _iqm_by_agent(results: list[dict[str, Any]]) -> Row:
+    each = [result["agent_returns"] for result in results if "agent_returns" in result]
+    if not any(map(_by_agent, results)):
+        return {}
+    iqms = interquartile_mean([list(returns.values()) for returns in each]).iqm
+    return {f"return_iqm/{agent}": x for agent, x in zip(each[0], iqms.tolist())}

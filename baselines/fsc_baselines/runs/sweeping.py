@@ -9,13 +9,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import loky
 
-from fsc_baselines.learners.settings import Training
+from fsc_baselines.algos.settings import Training
 from fsc_baselines.runs import files
-from fsc_baselines.runs.environment import EnvFactory, Environment
+from fsc_baselines.runs.environment import Environment
+from fsc_baselines.runs.factory import EnvFactory
 from fsc_baselines.runs.folder import RunFolder, new_folder
 from fsc_baselines.runs.jobs import Job, registered_specs, run_locally
 from fsc_baselines.runs.locks import FolderLock
@@ -25,9 +26,11 @@ from fsc_baselines.runs.records import RunRecord, describe_run
 from fsc_baselines.runs.summary import tabulate_runs
 from fsc_baselines.runs.sweep_folders import choose_folders
 from fsc_baselines.runs.tables import as_csv
-from fsc_baselines.runs.training import split_settings
+from fsc_baselines.runs.training import TrainKeywords, split_settings
 from fsc_wrappers import Options
-from fsc_wrappers.memory.checks import check_count
+from fsc_wrappers.checks import check_count
+from fsc_wrappers.signatures import takes_fields
+from fsc_wrappers.wrappers import check_has_no_memory
 
 MAX_RUNS = 100_000
 
@@ -43,6 +46,14 @@ class SweepResult:
     failures: dict[str, str]  # by the run's folder: a line, or a traceback into the user's code
 
 
+class SweepKeywords(TrainKeywords, total=False):
+    """The keywords of `train` that a sweep passes on."""
+
+    env_kwargs: Mapping[str, Any] | None
+    horizon: int | None
+
+
+@takes_fields(Options, Training, keeps_rest=True)
 def sweep(
     envs: Any = "matiger",
     *,
@@ -52,7 +63,7 @@ def sweep(
     workers: int | None = None,
     ray_address: str | None = None,
     on_run: Callable[[int, int], object] = lambda finished, total: None,
-    **settings: Any,
+    **settings: Unpack[SweepKeywords],
 ) -> SweepResult:
     """Train on each environment with each combination of some settings, once for each seed.
 
@@ -86,7 +97,7 @@ def sweep(
         check_count("workers", workers, least=1)
 
     grid = [dict(zip(vary, values)) for values in itertools.product(*vary.values())]
-    plans = [_plan(env, settings | varied) for env in envs for varied in grid]
+    plans = [_plan(env, {**settings, **varied}) for env in envs for varied in grid]
     combinations = list(zip((record for *_, record in plans), itertools.cycle(grid)))
     if len(set(map(repr, combinations))) < len(combinations) or len(set(seeds)) < len(seeds):
         raise ValueError("two runs would get one folder: a seed, value or environment repeats")
@@ -115,7 +126,7 @@ def sweep(
 
 
 def _check_grid(
-    envs: list[Any], seeds: Sequence[int], vary: dict[str, Any], settings: dict[str, Any]
+    envs: list[Any], seeds: Sequence[int], vary: dict[str, Any], settings: Mapping[str, Any]
 ) -> None:
     for name, values in (("envs", envs), ("seeds", seeds), *vary.items()):
         if isinstance(values, str) or not isinstance(values, Sequence) or not values:
@@ -134,11 +145,12 @@ def _plan(env: Any, settings: dict[str, Any]) -> tuple[Environment, dict[str, An
     env_kwargs, horizon = keywords.pop("env_kwargs", None), keywords.pop("horizon", None)
     environment = Environment(env, {} if env_kwargs is None else env_kwargs, horizon)
     memory, learning = split_settings(keywords)
-    options = Options(**memory)
-    record = describe_run(environment, options, asdict(Training(**learning)))
+    options, training = Options(**memory), Training(**learning)
     try:
-        EnvFactory(environment).copies(1, options).close()
+        with closing(EnvFactory(environment).copies(1, options)) as built:
+            built.env.visit(check_has_no_memory, [0])
+            options = built.memory.options  # with the environment's default for sharing
     except (Exception, SystemExit) as error:
         if is_refusal(error):  # any other fault is left to fail this combination's runs alone
             raise
-    return environment, keywords, record
+    return environment, keywords, describe_run(environment, options.resolved(), asdict(training))

@@ -10,34 +10,42 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from threadpoolctl import threadpool_limits
 
-from fsc_baselines.learners.settings import Training
-from fsc_baselines.learners.task import Learner, Task
-from fsc_baselines.runs import files
-from fsc_baselines.runs.environment import EnvFactory, Environment, time_limit
-from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, Row, RunFolder
-from fsc_baselines.runs.interrupts import stop_request
+from fsc_baselines.algos.settings import Training, TrainingKeywords
+from fsc_baselines.algos.task import Learner, Task
+from fsc_baselines.runs.environment import Environment
+from fsc_baselines.runs.factory import MAX_EPISODE_STEPS, EnvFactory, Lengths
+from fsc_baselines.runs.folder import Row, RunFolder
+from fsc_baselines.runs.loop import TrainingLoop
 from fsc_baselines.runs.resuming import resumed_settings
-from fsc_baselines.runs.scoring import score
-from fsc_wrappers import Options
+from fsc_baselines.runs.scoring import Score, score
+from fsc_baselines.runs.seeding import global_seed
+from fsc_wrappers import BatchedMemory, Options
+from fsc_wrappers.checks import check_count, check_flag
 from fsc_wrappers.extras import require
-from fsc_wrappers.memory.checks import check_flag
-from fsc_wrappers.vector.copies import Copies
+from fsc_wrappers.memory import OptionKeywords
+from fsc_wrappers.signatures import takes_fields
+from fsc_wrappers.wrappers import check_has_no_memory
 
 # Imported on use, and before the clock starts: not every learner needs torch.
 _LEARNERS = {
-    "trpo": "fsc_baselines.learners.neural:NeuralLearner",
-    "npg": "fsc_baselines.learners.neural:NeuralLearner",
-    "tabular": "fsc_baselines.learners.tabular:TabularLearner",
+    "trpo": "fsc_baselines.algos.neural:NeuralLearner",
+    "npg": "fsc_baselines.algos.neural:NeuralLearner",
+    "tabular": "fsc_baselines.algos.tabular.learner:TabularLearner",
 }
-_MEMORY_LEARNER = "fsc_baselines.learners.memory.rounds:MemoryLearner"
+_MEMORY_LEARNER = "fsc_baselines.algos.learned_memory.rounds:MemoryLearner"
+_MOST_TABULAR_COPIES = 2**17  # a rollout holds 10 steps of each
 
 
-@dataclass(frozen=True)
-class TrainResult:
+class TrainKeywords(OptionKeywords, TrainingKeywords, total=False):
+    """The fields of `Options` and of `Training`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainResult(Score):
     """The score of the final policy on fresh episodes, with sampled actions."""
 
     out: Path
@@ -47,16 +55,9 @@ class TrainResult:
     seed: int
     steps: int
     cpu_seconds: float
-    episodes: int
-    mean_return: float
-    return_se: float | None
-    length: float
 
 
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a run, and its checkpoint is written."""
-
-
+@takes_fields(Options, Training)
 def train(
     env: Any = None,
     *,
@@ -65,7 +66,7 @@ def train(
     horizon: int | None = None,
     resume: bool = False,
     on_iteration: Callable[[Row, float], object] | None = None,
-    **settings: Any,
+    **settings: Unpack[TrainKeywords],
 ) -> TrainResult:
     """Learn a controller from samples, save it, and score it on fresh episodes.
 
@@ -76,7 +77,8 @@ def train(
         env_kwargs: The environment's own arguments.
         horizon: The length of an episode. By default the environment's own.
         resume: Go on from the checkpoint in `out`, with the run's own settings. A new budget may
-            be given; any other setting that is given must agree with the run's.
+            be given, and so may a horizon if the run has neither one nor a score. Any other
+            setting that is given must agree with the run's.
         on_iteration: Called with each row of metrics and the share of the budget spent. If it
             returns True, training ends.
         **settings: The fields of `fsc_wrappers.Options` and of `Training`.
@@ -116,34 +118,39 @@ def train(
         )
 
         stack.enter_context(threadpool_limits(training.threads))
+        stack.enter_context(global_seed(training.seed))
         factory = EnvFactory(environment)
-        # The first copy pays for the environment's imports, which are not the learner's time.
-        stack.enter_context(closing(factory.copies(1, options)))
-        began = time.process_time()
-        copies = factory.copies(training.num_envs or _default_copies(factory), options)
-        stack.enter_context(closing(copies))
-        learner: Learner = build(_task(factory, copies, training, stack), training)
+        if resume:
+            factory = factory.within_own_limit(options)
+        # The first copies pay for the environment's imports, which are not the learner's time.
+        lengths = check_trainable(factory, options, is_new=not resume)
+        # A process that waits for another device uses no CPU time.
+        clock = time.process_time if training.device == "cpu" else time.perf_counter
+        began = clock()
+        task = _task(factory, options, training, lengths, stack)
+        learner: Learner = build(task, training)
         if folder is None:
-            folder = RunFolder.create(out, "train", environment, copies.team, asdict(training))
+            folder = RunFolder.create(out, "train", environment, task.env.memory, asdict(training))
             stack.enter_context(closing(folder))
-        else:
-            folder.write_record({**folder.record(), "settings": asdict(training)})
-        run = _Run(folder, learner, training, began)
+        elif (stored := folder.record())["env"]["horizon"] is None and environment.horizon:
+            horizons = dict.fromkeys(("horizon", "given_horizon"), environment.horizon)
+            folder.write_record({**stored, "env": stored["env"] | horizons})
+        loop = TrainingLoop(folder, task, learner, training, lambda: clock() - began)
         listeners = [] if on_iteration is None else [on_iteration]
         if board is not None:
             writer = stack.enter_context(closing(board.Writer(str(folder.path / "tensorboard"))))
             listeners.insert(0, lambda row, _: _log_scalars(writer, row))
-        run.go(listeners)
+        loop.run(listeners)
         policy = learner.policy()
         final = score(policy, factory, training.eval_episodes, seed=training.seed)
         result = TrainResult(
             out=folder.path,
             env=environment.name,
-            information=policy.team.information,
+            information=policy.memory.information,
             algo=training.algo,
             seed=training.seed,
-            steps=run.steps,
-            cpu_seconds=run.cpu_seconds,
+            steps=loop.steps,
+            cpu_seconds=loop.cpu_seconds,
             **vars(final),
         )
         folder.write_result(result)
@@ -161,77 +168,39 @@ def split_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[st
     )
 
 
-class _Run:
-    """The loop, its clock and its checkpoints."""
-
-    def __init__(
-        self, folder: RunFolder, learner: Learner, training: Training, began: float
-    ) -> None:
-        self._folder = folder
-        self._learner = learner
-        self._training = training
-        self._rows: list[Row] = []
-        self.steps, self.cpu_seconds = 0, 0.0
-        path = folder.path / CHECKPOINT_FILE
-        if path.exists():
-            header, arrays = files.read_arrays(path)
-            try:
-                self.steps, self.cpu_seconds = header["steps"], header["cpu_seconds"]
-                learner.restore(arrays)
-                self._rows = folder.metrics()[: header["iterations"]]
-            except (LookupError, ValueError) as error:
-                raise files.DamagedRunError(path, repr(error)) from error
-        self._began = began - self.cpu_seconds
-
-    def go(self, listeners: list[Callable[[Row, float], object]]) -> None:
-        """Learn until the budget is spent."""
-        training, due = self._training, 0.0
-        with stop_request() as stop:
-            while (progress := training.progress(self.steps, self.cpu_seconds)) < 1:
-                if time.monotonic() >= due or stop.is_set():
-                    self._save()
-                    due = time.monotonic() + training.checkpoint_seconds
-                if stop.is_set():
-                    path = self._folder.path
-                    raise Interrupted(f"stopped; to go on: fsc train --resume --out {path}")
-                steps, metrics = self._learner.iterate(self.steps, progress)
-                self.steps += steps
-                self.cpu_seconds = time.process_time() - self._began
-                self._rows.append({"steps": self.steps, "cpu_seconds": self.cpu_seconds, **metrics})
-                spent = min(1.0, training.progress(self.steps, self.cpu_seconds))
-                if True in [listener(self._rows[-1], spent) for listener in listeners]:
-                    break
-            self._save()
-
-    def _save(self) -> None:
-        """The checkpoint comes last, so the other files are never behind it."""
-        folder = self._folder
-        folder.write_metrics(self._rows)
-        (folder.path / RESULT_FILE).unlink(missing_ok=True)  # it scored an earlier policy
-        folder.write_policy(self._learner.policy())
-        counts = {"iterations": len(self._rows), "steps": self.steps}
-        header = {**counts, "cpu_seconds": self.cpu_seconds}
-        files.write_arrays(folder.path / CHECKPOINT_FILE, header, self._learner.snapshot())
+def check_trainable(factory: EnvFactory, options: Options, *, is_new: bool = True) -> Lengths:
+    """The lengths of an environment's episodes. A new run on one that is unfit is refused."""
+    with closing(factory.copies(1, options)) as env:
+        if is_new:
+            env.env.visit(check_has_no_memory, [0])
+    lengths = factory.lengths(options)
+    if lengths.longest is None and is_new:
+        raise ValueError(
+            f"{factory.environment.name} declares no time limit, and ended no episode in "
+            f"{MAX_EPISODE_STEPS:,} random steps: give a horizon"
+        )
+    return lengths
 
 
-def _task(factory: EnvFactory, copies: Copies, training: Training, stack: ExitStack) -> Task:
-    limit = None if factory.game is not None else copies.simulator.visit(time_limit, [0])[0]
-    gamma = factory.discount or 0.99
-    if factory.horizon is None and limit is not None:
-        # Values bootstrap past a time limit, and nothing there tells of steps far beyond it.
-        gamma = min(gamma, 1 - 1 / max(limit, 2))
-
-    def copies_with(count: int, options: Options) -> Copies:
+def _task(
+    factory: EnvFactory, options: Options, training: Training, lengths: Lengths, stack: ExitStack
+) -> Task:
+    def make_env(count: int, options: Options) -> BatchedMemory:
         return stack.enter_context(closing(factory.copies(count, options)))
 
-    gamma = gamma if training.gamma is None else training.gamma
-    return Task(copies, factory.horizon, gamma, copies_with, factory.horizon or limit)
-
-
-def _default_copies(factory: EnvFactory) -> int:
-    if factory.game is None:
-        return 32
-    return max(4, 512 // max(2, len(factory.game.possible_agents)))
+    copies = 32
+    if factory.game is not None:
+        copies = max(4, 512 // max(2, len(factory.game.possible_agents)))
+    if training.algo == "tabular":
+        check_count("num_envs", training.num_envs or copies, least=1, most=_MOST_TABULAR_COPIES)
+    env = make_env(training.num_envs or copies, options)
+    gamma = factory.discount if training.gamma is None else training.gamma
+    if gamma is not None:
+        return Task(env, factory.horizon, gamma, make_env, lengths.limit)
+    # The score is an episode's plain sum. So a time limit is a true end, and the last reward of an
+    # episode counts nearly as much as its first.
+    gamma = max(0.99, 1 - 0.1 / (lengths.longest or 1))
+    return Task(env, lengths.limit, gamma, make_env, lengths.limit)
 
 
 def _log_scalars(writer: Any, row: Row) -> None:

@@ -74,7 +74,21 @@ def read_problem(path: str | os.PathLike[str], *, horizon: int | None = None) ->
 def parse_problem(
     text: str, *, horizon: int | None = None, name: str = "problem", needs_agents: bool = False
 ) -> FiniteGame:
-    """Read the text of a problem: a .dpomdp if it declares agents, or else a .pomdp."""
+    """Read the text of a problem: a .dpomdp if it declares agents, or else a .pomdp.
+
+    Args:
+        text: The contents of the file.
+        horizon: The steps in an episode, or None for no end.
+        name: The game's name in reports.
+        needs_agents: Refuse a text that declares no agents.
+
+    Returns:
+        The game. A fault in the text raises `ProblemError`.
+
+    >>> header = "discount: 0.9 values: reward states: 2 actions: 1 observations: 1"
+    >>> parse_problem(f"{header} T: * identity O: * uniform R: * : 1 : * : * 5").tables.states
+    2
+    """
     text = clean(text)
     if "\0" in text:
         line = 1 + text.count("\n", 0, text.index("\0"))

@@ -26,7 +26,16 @@ PER_AGENT_REWARDS = "a reward for each agent is written on one line, 'R: a : s :
 
 
 class ProblemError(ValueError):
-    """A fault in a problem file, at `line`."""
+    """A fault in a problem file.
+
+    Args:
+        line: Where it is, counted from 1.
+        cause: What is wrong.
+        source: The file's name, if there is one.
+
+    >>> print(ProblemError(3, "unknown state 'up'", "maze.pomdp"))
+    maze.pomdp, line 3: unknown state 'up'
+    """
 
     def __init__(self, line: int, cause: str, source: str = "") -> None:
         super().__init__(line, cause, source)

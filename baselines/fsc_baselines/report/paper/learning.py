@@ -8,7 +8,8 @@ from fsc_baselines.report.curves import plot
 from fsc_baselines.report.episodes import play_episode, save_frames
 from fsc_baselines.report.figures import figure
 from fsc_baselines.report.paper.study import Section, Study, Verdict, is_above, told
-from fsc_baselines.runs.environment import EnvFactory, Environment
+from fsc_baselines.runs.environment import Environment
+from fsc_baselines.runs.factory import EnvFactory
 from fsc_baselines.runs.policy_file import load
 from fsc_baselines.runs.solving import upper_bound
 

@@ -13,7 +13,7 @@ from fsc_baselines.report.paper.study import Section, Study, Verdict
 from fsc_baselines.runs.files import write_bytes
 from fsc_baselines.runs.folder import new_folder
 from fsc_baselines.runs.locks import FolderLock
-from fsc_wrappers.memory.checks import check_count, check_flag
+from fsc_wrappers.checks import check_count, check_flag
 
 _EXPERIMENTS = (
     learning.memory_against_reactive,

@@ -1,0 +1,1 @@
+"""NPG on a table of the information states visited."""

@@ -1,0 +1,1 @@
+"""Upper bounds, Nash gaps and the terms of Theorem 1."""

@@ -1,0 +1,1 @@
+"""The search for a good controller, over memories and restarts."""

@@ -1,1 +1,0 @@
-"""Learners that work from samples."""

@@ -1,0 +1,1 @@
+"""torch modules over information states, and the action distributions that they give."""

@@ -1,0 +1,128 @@
+"""Builds copies of a run's environment, and finds out how long its episodes are."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fsc_baselines.policies.play import play
+from fsc_baselines.policies.sharing import Masks, ParameterSharing
+from fsc_baselines.runs.environment import Environment
+from fsc_baselines.sampling import ActionParts
+from fsc_wrappers import BatchedMemory, JointState, Options, make_batched
+from fsc_wrappers.envs import HorizonError, declared_limit
+from fsc_wrappers.spaces import Arrays
+
+MAX_EPISODE_STEPS = 30_000  # where no horizon or time limit says more
+_TRIAL_COPIES = 4
+
+
+class Lengths(NamedTuple):
+    """`limit` is the horizon or a time limit. `longest` is that, or the longest episode seen.
+
+    Each is None if there is none.
+    """
+
+    limit: int | None
+    longest: int | None
+
+
+class EnvFactory:
+    """Makes copies of an environment in episodes of bounded length.
+
+    `horizon` is where an episode truly ends, if that is known. An endless discounted game is cut
+    off, by a time limit, where its discount, or the `discount` given, has fallen to 1%.
+    """
+
+    def __init__(self, environment: Environment, discount: float | None = None) -> None:
+        self.environment = environment
+        self.source = source = environment.source
+        if hasattr(source, "reset") and not isinstance(source, type):  # an environment itself
+            self.source = partial(_copy_of, source)
+        self.game = game = environment.game()
+        self.horizon = environment.horizon
+        self.discount: float | None = None
+        if game is not None:
+            self.horizon = game.horizon
+            if game.horizon is None:
+                self.discount = getattr(game, "discount", 1.0) if discount is None else discount
+                if self.discount == 1:
+                    raise ValueError(f"{environment.name} never ends: give a horizon")
+                steps = math.ceil(math.log(0.01) / math.log(max(self.discount, 0.01)))
+                self.game = game.with_horizon(steps)
+
+    def copies(self, count: int, options: Options, **env_kwargs: Any) -> BatchedMemory:
+        """`count` copies with the memory of `options`."""
+        if self.game is not None:
+            return make_batched(self.game, count, **vars(options), **env_kwargs)
+        env_kwargs |= self.environment.settings
+        return make_batched(self.source, count, env_kwargs=env_kwargs, **vars(options))
+
+    def lengths(self, options: Options) -> Lengths:
+        """What the environment declares, or else what random play shows.
+
+        Raises:
+            HorizonError: The environment cuts its episodes before the horizon.
+        """
+        if self.game is not None:
+            return Lengths(self.horizon, self.game.horizon)
+        bare = Options(window=0, share="none", encoding="dict", multi_agent=options.multi_agent)
+        with closing(self.copies(_TRIAL_COPIES, bare)) as env:
+            (limit,) = env.env.visit(declared_limit, [0])
+            if limit is not None and self.horizon is None:
+                return Lengths(limit, limit)
+            lengths, is_cut = _first_episodes(env, self.horizon or MAX_EPISODE_STEPS)
+        limit = int(lengths[0]) if is_cut.all() and (lengths == lengths[0]).all() else None
+        if self.horizon is None:
+            return Lengths(limit, int(lengths.max()) or None)
+        if limit is not None and limit < self.horizon:
+            raise HorizonError(self.horizon, limit)
+        return Lengths(self.horizon, self.horizon)
+
+    def within_own_limit(self, options: Options) -> EnvFactory:
+        """This factory, with a horizon that the environment never reaches lowered to its limit."""
+        try:
+            if self.horizon is not None:
+                self.lengths(options)
+        except HorizonError as error:
+            return EnvFactory(replace(self.environment, horizon=error.limit))
+        return self
+
+
+def _first_episodes(env: BatchedMemory, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each copy's length under random play (0 past `most` steps), and whether it was truncated."""
+    sharing, rng = ParameterSharing.of_alike(env.memory), np.random.default_rng(0)
+    parts = [ActionParts(memory) for memory in sharing.memories]
+
+    def act(state: JointState, masks: Masks) -> Sequence[Arrays]:
+        each = zip(parts, sharing.agents, sharing.masks(masks))
+        return sharing.actions([x.uniform(env.num_envs * len(own), m, rng) for x, own, m in each])
+
+    lengths, is_cut = np.zeros(env.num_envs, int), np.zeros(env.num_envs, bool)
+    env.reset(0)
+    for *_, transition in islice(play(env, act), most):
+        is_first = lengths[transition.ended] == 0
+        rows = transition.ended[is_first]
+        lengths[rows] = transition.lengths[is_first]
+        is_cut[rows] = transition.truncated[rows].any(axis=1)
+        if lengths.all():
+            break
+    return lengths, is_cut
+
+
+def _copy_of(env: Any) -> Any:
+    try:
+        return copy.deepcopy(env)
+    except Exception as error:
+        raise TypeError(
+            f"this {type(env).__name__} cannot be copied ({error}). A function that builds it "
+            "works: pass that in its place"
+        ) from None

@@ -1,0 +1,40 @@
+"""Upgrades of run.json, and of the memory options that it and policies hold."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fsc_baselines.runs.environment import Environment
+from fsc_wrappers.games import GAMES
+
+# What format 1 did, where today's default may decide otherwise.
+_FIRST_OPTIONS = {"teams": None, "remember": "all", "multi_agent": False}
+
+
+def upgrade_options(described: dict[str, Any], version: int) -> dict[str, Any]:
+    """Memory options as JSON of format `version`, in the current one."""
+    return described if version >= 2 else {**described, **_FIRST_OPTIONS}
+
+
+def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
+    """The content of a run.json of any format, in the current one."""
+    if record["format"] < 2:
+        env = dict(record["env"])
+        env["given_horizon"] = _given_horizon(env)
+        env["kwargs"] = Environment(None, env["kwargs"], env["given_horizon"]).kwargs
+        env["digest"] = None
+        options = upgrade_options(record["options"], record["format"])
+        added = {"digests": {}, "defaulted": ["remember", "multi_agent"]}
+        record = {**record, "env": env, "options": options, **added}
+    return record
+
+
+def _given_horizon(env: dict[str, Any]) -> int | None:
+    """Format 1 stored a game's own horizon as if given, so one that equals it counts as its own."""
+    horizon: int | None = env["horizon"]
+    if "horizon" in env["kwargs"] or env["name"] not in GAMES:
+        return horizon
+    if env["source"] is None:  # a bundled game that was built in Python
+        return None
+    own = Environment(env["name"], env["kwargs"]).describe()["horizon"]
+    return None if horizon == own else horizon

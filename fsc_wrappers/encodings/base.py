@@ -1,0 +1,96 @@
+"""The interface of an encoding."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from fsc_wrappers.memory.agent import AgentMemory, AgentState
+from fsc_wrappers.spaces.arrays import Arrays
+from fsc_wrappers.spaces.codec import Codec
+from fsc_wrappers.spaces.masks import MASK
+
+
+class Encoding(ABC):
+    """Shows an information state as an observation in `space`, beside any action mask.
+
+    Args:
+        memory: The memory whose states it shows.
+
+    >>> import fsc_wrappers as fsc
+    >>> env = fsc.make("mabc", window=1, share="none")
+    >>> encoding = env.encodings[0]
+    >>> encoding.encode(encoding.memory.initial((np.array([1]),), np.array([0])))
+    array([0., 1., 0., 0., 0., 0., 1., 0.], dtype=float32)
+    """
+
+    def __init__(self, memory: AgentMemory) -> None:
+        self.memory = memory
+        self.layout = memory.layout
+        self._mask = memory.spaces.mask
+        self.state_space = self._build()
+        self._is_dict = isinstance(self.state_space, spaces.Dict)
+        self.space = self.state_space
+        if self._mask is not None:
+            self.space = spaces.Dict(list(self.with_mask(self.space, self._mask.space).items()))
+
+    @abstractmethod
+    def _build(self) -> spaces.Space[Any]:
+        """Prepare for `layout`, and return the space of what `_encode` gives."""
+
+    @abstractmethod
+    def _encode(self, arrays: Arrays) -> Any:
+        """An information state as new arrays, with its batch axes and library."""
+
+    @abstractmethod
+    def _decode(self, encoded: Any) -> Arrays:
+        """Undo `_encode`, in NumPy."""
+
+    def encode(self, state: AgentState) -> Any:
+        """The observations for `state`: new arrays, with its batch axes and its library."""
+        encoded = self._encode(self.memory.information_state(state))
+        if self._mask is None:
+            return encoded
+        return self.with_mask(
+            encoded, self._mask.write(state.observation[-len(self._mask.blank) :])
+        )
+
+    def with_mask(self, encoded: Any, mask: Any) -> dict[str, Any]:
+        """An encoded state and a mask as the parts of one observation."""
+        return {**(encoded if self._is_dict else {"observation": encoded}), MASK: mask}
+
+    def split(self, batch: Any) -> Any:
+        """NumPy observations with one batch axis, as a sequence of single observations."""
+        if type(batch) is np.ndarray:
+            return batch
+        parts = [self._split(self.space[key], part) for key, part in batch.items()]  # type: ignore[index]
+        return [dict(zip(batch, row)) for row in zip(*parts)]
+
+    def _split(self, space: Any, batch: Any) -> list[Any]:
+        if isinstance(batch, dict | tuple):  # a nested mask
+            assert self._mask is not None
+            return self._mask.write_each(self._mask.flatten(batch, (-1,)))
+        if isinstance(space, spaces.Box):  # a NumPy scalar lies in no Box
+            return [batch[row, ...] for row in range(len(batch))]
+        return [batch[row] for row in range(len(batch))]
+
+    def decode(self, observations: list[Any], owners: list[Any]) -> Arrays:
+        """Check some observations, and turn them back into information states.
+
+        Args:
+            observations: Single observations in `space`.
+            owners: The agent of each, whom an error names.
+
+        Returns:
+            The arrays of `layout`, each of shape (len(observations), width).
+        """
+        batch = self._codec.write(self._codec.read(observations, owners))
+        return self._decode(batch if self._mask is None or self._is_dict else batch["observation"])
+
+    @cached_property
+    def _codec(self) -> Codec:
+        return Codec(self.space, "wrapped observation")

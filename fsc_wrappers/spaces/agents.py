@@ -1,0 +1,187 @@
+"""The spaces of every agent, and the groups of agents that are stepped as one array."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from fsc_wrappers.spaces.arrays import Arrays, spread
+from fsc_wrappers.spaces.codec import Codec
+from fsc_wrappers.spaces.masks import MASK, MaskCodec
+
+ByAgent = dict[Any, Any]
+Spaces = Mapping[Any, spaces.Space[Any]]
+
+
+class AgentSpaces:
+    """One agent's codecs, with any action mask set apart from the rest of its observation.
+
+    An observation's arrays are those of `observation`, followed by those of `mask`.
+    """
+
+    def __init__(
+        self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any], owner: Hashable
+    ) -> None:
+        self.mask: Codec | None = None
+        self._inner_key: str | None = None
+        if isinstance(observation_space, spaces.Dict) and MASK in observation_space.spaces:
+            self.mask = Codec(observation_space[MASK], MASK, owner)
+            rest = [item for item in observation_space.spaces.items() if item[0] != MASK]
+            if [key for key, _ in rest] == ["observation"]:
+                self._inner_key, observation_space = rest[0]
+            else:
+                observation_space = spaces.Dict(rest)
+        self.observation = Codec(observation_space, "observation", owner)
+        self.action = Codec(action_space, "action", owner)
+        self.masks = MaskCodec(self.action)
+        codecs = (self.observation, self.action, self.mask)
+        self.signature = (self._inner_key, *(codec and codec.signature for codec in codecs))
+        # What an absent agent is taken to see and do. It is never recorded.
+        self.absent_action = self.action.nearest(0)
+        self.absent_observation = self.observation.nearest(0)
+        self.absent_observation += self.mask.nearest(1) if self.mask else ()
+
+    def read(self, observations: Sequence[Any], owners: Sequence[Hashable]) -> Arrays:
+        """`Codec.read` for observations."""
+        if self.mask is None:
+            return self.observation.read(observations, owners)
+        parts = [self._split(x, owners[i % len(owners)]) for i, x in enumerate(observations)]
+        rest, masks = zip(*parts)
+        return self.observation.read(rest, owners) + self.mask.read(masks, owners)
+
+    def read_batch(self, nest: Any, batch: tuple[int, ...], owner: Hashable) -> Arrays:
+        """`Codec.read_batch` for observations."""
+        if self.mask is None:
+            return self.observation.read_batch(nest, batch, owner)
+        rest, masks = self._split(nest, owner)
+        arrays = self.observation.read_batch(rest, batch, owner)
+        return arrays + self.mask.read_batch(masks, batch, owner)
+
+    def _split(self, observation: Any, owner: Hashable) -> tuple[Any, Any]:
+        for key in (MASK, self._inner_key or MASK):
+            if not hasattr(observation, "keys") or key not in observation:
+                raise ValueError(f"agent {owner!r}: observation needs the key {key!r}")
+        return observation[self._inner_key] if self._inner_key else observation, observation[MASK]
+
+
+class Group:
+    """Agents with the same spaces. Their arrays have shape (*copies, agents, width)."""
+
+    def __init__(
+        self, everyone: Sequence[Hashable], positions: list[int], own: AgentSpaces
+    ) -> None:
+        self.agents = [everyone[position] for position in positions]
+        self.positions = np.array(positions)
+        self.spaces = own
+        read_observations = own.read if own.mask else own.observation.read
+        self.observations = _Reader(self.agents, read_observations, own.absent_observation)
+        self.actions = _Reader(self.agents, own.action.read, own.absent_action)
+
+
+class _Reader:
+    """Reads one kind of value from dicts by agent. An agent that is left out gets `absent`."""
+
+    def __init__(self, agents: list[Any], read: Callable[..., Arrays], absent: Arrays) -> None:
+        self._agents = agents
+        self._read = read
+        self._absent = absent
+        self._pick = itemgetter(*agents) if len(agents) > 1 else None
+
+    def one(self, by_agent: Mapping[Any, Any]) -> Arrays:
+        """Arrays of shape (agents, width)."""
+        try:
+            values = self._pick(by_agent) if self._pick else (by_agent[self._agents[0]],)
+        except KeyError:
+            return self._with_gaps([by_agent])
+        return self._read(values, self._agents)
+
+    def many(self, copies: Sequence[Mapping[Any, Any]]) -> Arrays:
+        """Arrays of shape (copies, agents, width)."""
+        try:
+            values = [by_agent[agent] for by_agent in copies for agent in self._agents]
+        except KeyError:
+            arrays = self._with_gaps(copies)
+        else:
+            arrays = self._read(values, self._agents)
+        return tuple([x.reshape(len(copies), len(self._agents), -1) for x in arrays])
+
+    def _with_gaps(self, copies: Sequence[Mapping[Any, Any]]) -> Arrays:
+        is_given = np.array([agent in each for each in copies for agent in self._agents])
+        arrays = tuple([np.tile(x, (len(is_given), 1)) for x in self._absent])
+        given = [(x, each[x]) for each in copies for x in self._agents if x in each]
+        if not given:
+            return arrays
+        owners, values = zip(*given)
+        return spread(self._read(values, owners), is_given, arrays)
+
+
+class JointSpaces:
+    """The agents of an environment, in groups with the same spaces.
+
+    Args:
+        observation_spaces: The space of each agent, in the order of `possible_agents`.
+        action_spaces: Likewise.
+
+    >>> two, three = spaces.Discrete(2), spaces.Discrete(3)
+    >>> joint = JointSpaces({"a": two, "b": three, "c": two}, dict.fromkeys("abc", two))
+    >>> [group.agents for group in joint.groups]
+    [['a', 'c'], ['b']]
+    >>> joint.groups[0].observations.one({"a": 1, "b": 2, "c": 0})  # (agents, width)
+    (array([[1],
+           [0]]),)
+    """
+
+    def __init__(self, observation_spaces: Spaces, action_spaces: Spaces) -> None:
+        self.agents: list[Any] = list(observation_spaces)
+        if not self.agents:
+            raise ValueError("the environment has no possible_agents")
+        self.observation_spaces = dict(observation_spaces)
+        self.action_spaces = dict(action_spaces)
+        self.positions = {agent: position for position, agent in enumerate(self.agents)}
+        by_identity: dict[Hashable, AgentSpaces] = {}
+        by_value: dict[Hashable, AgentSpaces] = {}
+        self.of_agent: list[AgentSpaces] = []  # one object for agents with equal spaces
+        for agent, space in observation_spaces.items():
+            key = id(space), id(action_spaces[agent])
+            if key not in by_identity:
+                own = AgentSpaces(space, action_spaces[agent], agent)
+                by_identity[key] = by_value.setdefault(own.signature, own)
+            self.of_agent.append(by_identity[key])
+        alike: dict[AgentSpaces, list[int]] = {}
+        for position, own in enumerate(self.of_agent):
+            alike.setdefault(own, []).append(position)
+        self.regroup(list(alike.values()))
+
+    def regroup(self, partition: list[list[int]]) -> None:
+        """Use finer groups, given as the positions of their agents."""
+        self.partition = partition
+        self.groups = [Group(self.agents, x, self.of_agent[x[0]]) for x in self.partition]
+        self.group_numbers = [0] * len(self.agents)
+        for number, positions in enumerate(self.partition):
+            for position in positions:
+                self.group_numbers[position] = number
+
+    def position(self, agent: Hashable) -> int:
+        """Where `agent` stands in `agents`. It may be given by its `str`, as JSON gives it."""
+        position = self.positions.get(agent, self._by_name.get(str(agent)))
+        if position is None:
+            raise self._unknown(agent)
+        return position
+
+    @cached_property
+    def _by_name(self) -> dict[str, int]:
+        return {str(agent): position for agent, position in self.positions.items()}
+
+    def check_agents(self, agents: Any) -> None:
+        """Refuse a list of agents, or a dict by agent, that names one who does not exist."""
+        for agent in agents:
+            if agent not in self.positions:
+                raise self._unknown(agent)
+
+    def _unknown(self, agent: Hashable) -> ValueError:
+        return ValueError(f"unknown agent {agent!r}; the agents are {self.agents[:20]}")

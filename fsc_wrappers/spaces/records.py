@@ -1,0 +1,147 @@
+"""Records: what an agent did or sent at one step, as named fields."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from fsc_wrappers.spaces.arrays import EMPTY, Arrays, OneHot, like, select
+from fsc_wrappers.spaces.codec import Codec
+from fsc_wrappers.spaces.namespaces import NUMPY, Array, namespace
+
+MARK = "empty"
+
+
+class RecordSpec:
+    """The fields of a record, and which of its arrays hold each.
+
+    A record that may be empty needs a discrete part to show it, as 0 is a real value of a Box.
+    One with no such part gets the field "empty", whose only value is 0.
+
+    Args:
+        fields: The codec of each field, by name.
+        may_be_empty: Whether a slot may hold no record.
+
+    >>> list(RecordSpec({"observation": Codec(spaces.Box(0, 1, (2,)), "observation")}).fields)
+    ['observation', 'empty']
+    """
+
+    def __init__(self, fields: dict[str, Codec], *, may_be_empty: bool = True) -> None:
+        self.may_be_empty = may_be_empty
+        self.is_marked = may_be_empty and not any(codec.discrete for codec in fields.values())
+        if self.is_marked:
+            fields = {**fields, MARK: Codec(spaces.Discrete(1), MARK)}
+        self.fields = fields
+        self.blank: Arrays = ()
+        self.slices: dict[str, slice] = {}
+        self.sizes: list[np.ndarray | None] = []  # of each array's columns, if it is discrete
+        for name, codec in fields.items():
+            self.slices[name] = slice(len(self.blank), len(self.blank) + len(codec.blank))
+            self.blank += codec.blank
+            self.sizes += [codec.sizes] * bool(codec.discrete) + [None] * len(codec.numeric)
+        self.width = sum(map(len, self.blank))
+        self.flat_width: int = self.width + sum(
+            sum(sizes.tolist()) - len(sizes) for sizes in self.sizes if sizes is not None
+        )
+        self.first_discrete = next((at for at, x in enumerate(self.sizes) if x is not None), -1)
+
+    @cached_property
+    def signature(self) -> Hashable:
+        """Equal for two specs exactly when their fields are the same."""
+        return tuple((name, codec.signature) for name, codec in self.fields.items())
+
+    @cached_property
+    def example(self) -> Arrays:
+        """One record that is not empty."""
+        return sum((codec.nearest(0) for codec in self.fields.values()), ())
+
+    def record(self, arrays: Arrays, present: Array | None = None) -> Arrays:
+        """Make records of the fields' arrays, empty wherever `present` is False."""
+        if self.is_marked:
+            arrays += (namespace(arrays[0]).zeros((*arrays[0].shape[:-1], 1), np.int64),)
+        return arrays if present is None else self.keep(arrays, present)
+
+    def keep(self, records: Arrays, present: Array) -> Arrays:
+        """Empty the records wherever `present` is False."""
+        return select(present, records, like(present, self.blank))
+
+    def present(self, records: Arrays) -> Array:
+        """Where a record is not empty."""
+        return records[self.first_discrete][..., 0] != EMPTY
+
+    def one_hot(self, records: Arrays) -> Arrays:
+        """The same arrays, with the discrete ones one-hot."""
+        return tuple([x if hot is None else hot(x) for hot, x in zip(self._one_hots, records)])
+
+    @cached_property
+    def _one_hots(self) -> list[OneHot | None]:
+        return [None if sizes is None else OneHot(sizes) for sizes in self.sizes]
+
+    def separate(self, records: Arrays, count: int) -> list[Arrays]:
+        """Take apart `count` records that stand side by side on the last axis."""
+        widths = [(array, array.shape[-1] // count) for array in records]
+        return [
+            tuple([array[..., at * width : (at + 1) * width] for array, width in widths])
+            for at in range(count)
+        ]
+
+
+class Record:
+    """A batch of records, as a memory's `update` receives them.
+
+    A local memory reads `observation`, `action` and, with `remember_rewards`, `reward`. A shared
+    memory reads what was sent: `observation`, `action` or `message`. Each is a nest of arrays
+    with a leading batch axis. Where `present` is False nothing was sent; discrete parts are then
+    one below their range, and other parts are 0.
+
+    Args:
+        spec: The fields.
+        arrays: Their arrays, each of shape (batch, width).
+
+    >>> spec = RecordSpec({"action": Codec(spaces.Discrete(3), "action")})
+    >>> record = Record(spec, (np.array([[2], [-1]]),))
+    >>> record.action, record.present
+    (array([ 2, -1]), array([ True, False]))
+    """
+
+    def __init__(self, spec: RecordSpec, arrays: Arrays) -> None:
+        self._spec = spec
+        self._arrays = arrays
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of what this record holds."""
+        return [name for name in self._spec.fields if name != MARK]
+
+    @property
+    def present(self) -> Array:
+        """Which rows hold a record, of shape (batch,)."""
+        return self._spec.present(self._arrays)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self._codec(name).write(self._arrays[self._spec.slices[name]])
+
+    def number(self, name: str) -> Array:
+        """The discrete field `name` counted from 0, its last part fastest; -1 in an empty row."""
+        return self._codec(name).index(self._arrays[self._spec.slices[name]])
+
+    def count(self, name: str) -> int:
+        """The number of values of the discrete field `name`."""
+        return self._codec(name).count
+
+    def vector(self) -> Array:
+        """Every field as floats of shape (batch, features), with discrete parts one-hot."""
+        parts, xp = self._spec.one_hot(self._arrays), namespace(self._arrays[0])
+        dtype = np.float64 if xp is NUMPY else np.float32  # not every device has float64
+        return xp.concat(parts[:-1] if self._spec.is_marked else parts, -1, dtype=dtype)
+
+    def _codec(self, name: str) -> Codec:
+        if name not in self.fields:
+            raise AttributeError(f"this record has no {name!r}; it holds {self.fields}")
+        return self._spec.fields[name]

@@ -1,0 +1,175 @@
+"""A `BatchedEnv` with its agents' memory: what every vector API and every learner steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fsc_wrappers.memory.agent import AgentState
+from fsc_wrappers.memory.joint import JointMemory, JointState
+from fsc_wrappers.spaces.agents import ByAgent
+from fsc_wrappers.spaces.arrays import Arrays, spread
+from fsc_wrappers.vector.batched_env import BatchedEnv, Seeds
+from fsc_wrappers.wrappers.base import NOT_RUNNING
+
+_STOPPED = JointState([], ())
+
+
+class Transition(NamedTuple):
+    """What one step of a `BatchedMemory` gave, before any restart.
+
+    Args:
+        next_state: What the agents then knew.
+        rewards: Shape (copies, agents), with the `reward` option applied. A team's reward is also
+            paid to those of its agents that are not playing.
+        terminated: Shape (copies, agents).
+        truncated: Shape (copies, agents).
+        acted: Who acted, of shape (copies, agents); None if everyone did.
+        playing: Likewise, who must act next, unless the episode is over.
+        infos: For each copy, by agent; None if the environment has none.
+        ended: The numbers of the copies whose episode is over.
+        returns: Their agents' undiscounted returns, of shape (len(ended), agents).
+        lengths: Their episodes' numbers of steps.
+
+    >>> import fsc_wrappers as fsc
+    >>> env = fsc.make_batched("mabc", 3, horizon=1)
+    >>> env.reset(seed=0)
+    >>> env.step([(np.zeros((3, 2, 1), int),)]).lengths
+    array([1, 1, 1])
+    """
+
+    next_state: JointState
+    rewards: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    acted: np.ndarray | None
+    playing: np.ndarray | None
+    infos: list[ByAgent] | None
+    ended: np.ndarray
+    returns: np.ndarray
+    lengths: np.ndarray
+
+
+class BatchedMemory:
+    """Steps copies of an environment and the memory of their agents together.
+
+    `state`, `playing` (None if everyone is), `infos` and `steps` describe the episodes now running.
+
+    Args:
+        env: The copies.
+        memory: A memory with the same groups of agents.
+
+    >>> import fsc_wrappers as fsc
+    >>> env = fsc.make_batched("mabc", 4, window=1)
+    >>> env.reset(seed=0)
+    >>> transition = env.step([(np.ones((4, 2, 1), int),)])  # for each group: copies, agents, width
+    >>> [array.shape for array in env.memory.information_states(env.state)[0]][:2]
+    [(4, 2, 1), (4, 2, 1)]
+    """
+
+    def __init__(self, env: BatchedEnv, memory: JointMemory) -> None:
+        self.env = env
+        self.memory = memory
+        self.num_envs = env.num_envs
+        self.state = _STOPPED
+        self.playing: np.ndarray | None = None
+        self.infos: list[ByAgent] | None = None
+        self.steps = np.zeros(self.num_envs, np.int64)
+        self._returns = np.zeros((self.num_envs, len(memory.agents)))
+
+    def reset(
+        self,
+        seed: Seeds = None,
+        options: Sequence[Any] | None = None,
+        rows: np.ndarray | None = None,
+    ) -> None:
+        """Begin new episodes. The arguments are those of `BatchedEnv.reset`."""
+        state, self.state = self.state, _STOPPED
+        if not state.groups and rows is not None:
+            raise RuntimeError(NOT_RUNNING)
+        observations, playing, infos = self.env.reset(rows, seed, options)
+        if rows is None or len(rows) == self.num_envs:
+            self.state, self.playing, self.infos = self.memory.initial(observations), playing, infos
+            self.steps, self._returns = np.zeros_like(self.steps), np.zeros_like(self._returns)
+            return
+        is_new = np.zeros(self.num_envs, bool)
+        is_new[rows] = True
+        observations = [
+            spread(x, rows, old.observation) for x, old in zip(observations, state.groups)
+        ]
+        self.state = self.memory.restart(state, is_new, observations)
+        self.steps = self.steps * ~is_new
+        self._returns[rows] = 0.0
+        if self.playing is not None or playing is not None:
+            now = (
+                np.ones(self._returns.shape, bool) if self.playing is None else self.playing.copy()
+            )
+            now[rows] = True if playing is None else playing
+            self.playing = None if now.all() else now
+        if self.infos is not None and infos is not None:
+            self.infos = list(self.infos)
+            for row, info in zip(rows.tolist(), infos):
+                self.infos[row] = info
+
+    def step(self, actions: Sequence[Arrays], *, restart: bool = True) -> Transition:
+        """Play one joint step.
+
+        Args:
+            actions: As `BatchedEnv.step` takes them.
+            restart: Whether a copy whose episode ends begins the next at once. If not, it must be
+                reset.
+        """
+        if not self.state.groups:
+            raise RuntimeError(NOT_RUNNING)
+        # If this fails some copies have stepped and others not, so only a reset can follow.
+        state, self.state, acted = self.state, _STOPPED, self.playing
+        observations, playing, infos, rewards, rewarded, *flags, ended = self.env.step(actions)
+        rewards = self.memory.pay(rewards, rewarded)
+        self.state = state = self.memory.update(state, actions, observations, rewards, acted)
+        self.playing, self.infos = playing, infos
+        self.steps = self.steps + 1
+        self._returns = self._returns + rewards
+        totals = self._returns.take(ended, axis=0), self.steps.take(ended)
+        if restart and len(ended):
+            self.reset(rows=ended)
+        return Transition(state, rewards, flags[0], flags[1], acted, playing, infos, ended, *totals)
+
+    def action_masks(self) -> list[np.ndarray | None]:
+        """`BatchedEnv.action_masks`, with an error for a playing agent that has no legal action."""
+        by_group = self.env.action_masks()
+        for group, masks in zip(self.memory.spaces.groups, by_group):
+            if masks is not None:
+                group.spaces.masks.check(masks.reshape(-1, masks.shape[-1]), group.agents)
+        return by_group
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        """The episodes in progress as named arrays; empty if the environment cannot save them."""
+        saved = {f"env/{name}": array for name, array in self.env.snapshot().items()}
+        state = {f"state/{number}": array for number, array in enumerate(_arrays(self.state))}
+        return saved and {**saved, **state, "steps": self.steps, "returns": self._returns}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        """Go on from the `arrays` of a `snapshot` that was not empty, after any `reset`."""
+        self.env.restore(
+            {x.removeprefix("env/"): arrays[x] for x in arrays if x.startswith("env/")}
+        )
+        self.steps, self._returns = arrays["steps"], arrays["returns"].copy()
+        saved = (arrays[f"state/{number}"] for number in range(len(arrays)))
+
+        def refill(part: Arrays) -> Arrays:
+            return tuple([next(saved) for _ in part])
+
+        groups = [AgentState(*[refill(part) for part in group]) for group in self.state.groups]
+        self.state = JointState(
+            groups, tuple([*map(refill, inboxes)] for inboxes in self.state.queue)
+        )
+
+    def close(self) -> None:
+        """Release the environments."""
+        self.env.close()
+
+
+def _arrays(state: JointState) -> Iterator[np.ndarray]:
+    return (array for parts in (*state.groups, *state.queue) for part in parts for array in part)

@@ -1,0 +1,124 @@
+"""A team as rows that one policy plays: row = copy x agents + agent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from fsc_wrappers.encodings.base import Encoding
+from fsc_wrappers.memory.agent import AgentState
+from fsc_wrappers.memory.joint import JointMemory, JointState
+from fsc_wrappers.spaces.arrays import EMPTY, Arrays, map_arrays, select
+from fsc_wrappers.spaces.codec import Codec
+from fsc_wrappers.spaces.regrouping import Regrouping
+
+
+class Rows:
+    """Converts between a memory's arrays and batches with one leading axis, in plain spaces."""
+
+    def __init__(self, memory: JointMemory, encodings: list[Encoding]) -> None:
+        self._memory = memory
+        self._encodings = encodings
+        first, *others = groups = memory.spaces.groups
+        for group, encoding in zip(others, encodings[1:]):
+            pairs = {
+                "observation": (encodings[0].space, encoding.space),
+                "action": (first.spaces.action.space, group.spaces.action.space),
+            }
+            for part, (ours, theirs) in pairs.items():
+                if Codec(ours, part).signature != Codec(theirs, part).signature:
+                    raise ValueError(
+                        f"one policy plays every row, but agents {first.agents[0]!r} and "
+                        f"{group.agents[0]!r} have different {part} spaces: {ours} and {theirs}"
+                    )
+        self.observation_space = encodings[0].space
+        self.action_space = _plain_actions(first.spaces.action, first.agents[0])
+        (leaf, *_) = first.spaces.action.leaves
+        self._actions = Codec(
+            leaf.space if isinstance(leaf.space, spaces.Box) else self.action_space, "action"
+        )
+        self._by_group = Regrouping([range(len(memory.agents))], memory.spaces.partition)
+        self._order = np.concatenate([group.positions for group in groups]).argsort()
+
+    def read(self, actions: Any, copies: int) -> Sequence[Arrays]:
+        """Check a batch of actions, and give each group its arrays."""
+        agents = self._memory.agents
+        rows = copies * len(agents)
+        if len(actions) != rows:
+            raise ValueError(f"expected an action for each of {rows} rows, got {len(actions)}")
+        is_long = isinstance(actions, np.ndarray) and actions.ndim == 1
+        (array,) = self._actions.read(actions.tolist() if is_long else actions, agents)
+        return self._by_group([(array.reshape(copies, len(agents), -1),)])
+
+    def encode(
+        self, state: JointState, copies: np.ndarray | None = None, absent: np.ndarray | None = None
+    ) -> Any:
+        """The observations of every row of all `copies`, or of some.
+
+        An agent that is `absent`, by copy and agent, keeps its memory. But it has no identity, no
+        clock and no discrete observation, which makes it unlike any agent that plays.
+        """
+        batches = []
+        for group, encoding, own in zip(self._memory.spaces.groups, self._encodings, state.groups):
+            if absent is not None:
+                own = _blanked(
+                    own, absent[:, group.positions], bool(group.spaces.observation.discrete)
+                )
+            if copies is not None:
+                own = AgentState(*[tuple([x.take(copies, axis=0) for x in part]) for part in own])
+            batches.append(encoding.encode(own))
+        return map_arrays(self.join, *batches)
+
+    def join(self, *by_group: np.ndarray) -> np.ndarray:
+        """Arrays of shape (copies, agents of the group, ...) as one of shape (rows, ...)."""
+        whole = (
+            by_group[0] if len(by_group) == 1 else np.concatenate(by_group, 1).take(self._order, 1)
+        )
+        return whole.reshape(-1, *whole.shape[2:])
+
+    def padding(self) -> Any:
+        """An observation that no agent ever gets: flat, with not one of its flags set."""
+        options, encoding = self._memory.options, self._encodings[0]
+        own = encoding.memory.spaces
+        has_flags = own.observation.discrete or options.clock or options.agent_id
+        if options.encoding != "flat" or not has_flags:
+            raise ValueError(
+                "pad_absent needs encoding='flat' and agent_id=True, or else padding could look "
+                "like a real observation"
+            )
+        box: Any = encoding.state_space
+        flat = np.zeros(box.shape, box.dtype).clip(box.low, box.high)
+        return (
+            flat
+            if own.mask is None
+            else encoding.with_mask(flat, own.mask.write(own.mask.nearest(1)))
+        )
+
+
+def _blanked(state: AgentState, absent: np.ndarray, is_discrete: bool) -> AgentState:
+    def blank(arrays: Arrays) -> Arrays:
+        return select(absent, (EMPTY,) * len(arrays), arrays)
+
+    seen = blank(state.observation[:is_discrete]) + state.observation[is_discrete:]
+    return AgentState(seen, state.local, state.shared, blank(state.clock), blank(state.identity))
+
+
+def _plain_actions(codec: Codec, agent: Any) -> spaces.Space[Any]:
+    """The same actions in a space that has no nesting, and counts from 0."""
+    if len(codec.blank) > 1:
+        raise ValueError(
+            f"agent {agent!r}: Stable-Baselines3 plays discrete parts, one Box or one MultiBinary, "
+            f"but the action space is {codec.space}"
+        )
+    if codec.discrete:
+        is_one = len(codec.leaves) == 1 and not codec.leaves[0].shape
+        return spaces.Discrete(int(codec.sizes[0])) if is_one else spaces.MultiDiscrete(codec.sizes)
+    (leaf,) = codec.leaves
+    if leaf.is_binary:
+        return spaces.MultiBinary(leaf.width)
+    # SB3 stores actions in the space's dtype, which would cut a Gaussian's draws to whole numbers.
+    low, high = (end.reshape(leaf.shape).astype(np.float32) for end in (leaf.low, leaf.high))
+    return spaces.Box(low, high) if leaf.is_integer else leaf.space
