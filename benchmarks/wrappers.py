@@ -21,16 +21,18 @@ import fsc_wrappers as fsc
 from fsc_wrappers.envs.posggym_adapter import load_posggym
 from side_by_side import compare, main, microseconds, report
 
-SIGHTS = {
+SPACES = {
     "small vector": spaces.Box(-1, 1, (8,)),
     "large vector": spaces.Box(-1, 1, (4096,)),
-    "image": spaces.Box(0, 255, (84, 84, 3), np.uint8),
+    "image, channels first": spaces.Box(0, 255, (3, 84, 84), np.uint8),
+    "image, channels last": spaces.Box(0, 255, (84, 84, 3), np.uint8),
     "discrete": spaces.Discrete(6),
 }
 ENCODINGS = {  # the first is the one that does a frame stack's job
     "small vector": ["flat", "dict"],
     "large vector": ["flat", "dict"],
-    "image": ["dict", "flat"],
+    "image, channels first": ["dict"],
+    "image, channels last": ["dict"],
     "discrete": ["index", "flat", "dict"],
 }
 MOVES = spaces.Discrete(5)
@@ -41,15 +43,15 @@ class IdleTeam(ParallelEnv):
 
     render_mode = None
 
-    def __init__(self, agents, sight):
+    def __init__(self, agents, space):
         self.metadata = {"name": "idle"}
         self.possible_agents = self.agents = [f"agent_{i}" for i in range(agents)]
-        self._sight = sight
-        self._seen = {agent: sight.sample() for agent in self.agents}
+        self._space = space
+        self._seen = {agent: space.sample() for agent in self.agents}
         self._rest = [dict.fromkeys(self.agents, x) for x in (0.0, False, False, {})]
 
     def observation_space(self, agent):
-        return self._sight
+        return self._space
 
     def action_space(self, agent):
         return MOVES
@@ -64,8 +66,8 @@ class IdleTeam(ParallelEnv):
 class Idle(gymnasium.Env):
     action_space = MOVES
 
-    def __init__(self, sight):
-        self.observation_space, self._seen = sight, sight.sample()
+    def __init__(self, space):
+        self.observation_space, self._seen = space, space.sample()
 
     def reset(self, *, seed=None, options=None):
         return self._seen, {}
@@ -79,9 +81,9 @@ class Deques:
 
     def __init__(self, env, window=2):
         self.env, self.window, self.agents = env, window, env.possible_agents
-        sight = env.observation_space(self.agents[0])
+        space = env.observation_space(self.agents[0])
         self._hot = (
-            np.eye(sight.n, dtype=np.float32) if isinstance(sight, spaces.Discrete) else None
+            np.eye(space.n, dtype=np.float32) if isinstance(space, spaces.Discrete) else None
         )
         self._moves, self._ids = (np.eye(n, dtype=np.float32) for n in (MOVES.n, len(self.agents)))
 
@@ -145,46 +147,41 @@ def own_history(section, build, case, kind, window, stacks):
 
 def frame_stacks(kind, window, **more):
     """SuperSuit's returns its own buffer, which the next step overwrites."""
-    axes = [-1, 0] if kind == "image" else [-1]
-    return {
-        f"{name}{' (channels first)' * (axis == 0)}": partial(
-            x, stack_size=window + 1, stack_dim=axis
-        )
-        for name, x in {"supersuit": supersuit.frame_stack_v1, **more}.items()
-        for axis in axes
-    }
+    settings = {"stack_size": window + 1, "stack_dim": 0 if "first" in kind else -1}
+    stacks = {"supersuit": supersuit.frame_stack_v1, **more}
+    return {name: partial(stack, **settings) for name, stack in stacks.items()}
 
 
 def parallel():
     """Own history in the Parallel API. Targets: a ratio of 2, and of 1 from 8 agents up."""
-    for kind, sight in SIGHTS.items():
+    for kind, space in SPACES.items():
         for agents in (2, 8, 16, 128):
             stacks = frame_stacks(kind, 3, pettingzoo=FrameStackV3)
-            build = partial(IdleTeam, agents, sight)
+            build = partial(IdleTeam, agents, space)
             own_history("parallel", build, f"{agents} agents, ", kind, 3, stacks)
 
 
 def aec():
     """Own history in the AEC API, for a round of turns. The same targets."""
-    for kind, sight in SIGHTS.items():
+    for kind, space in SPACES.items():
         for agents in (2, 8):
             stacks = frame_stacks(kind, 3, pettingzoo=FrameStackV3)
 
-            def build(agents=agents, sight=sight):
-                return parallel_to_aec(IdleTeam(agents, sight))
+            def build(agents=agents, space=space):
+                return parallel_to_aec(IdleTeam(agents, space))
 
             own_history("aec", build, f"{agents} agents, ", kind, 3, stacks)
 
 
 def gym():
     """Own history in a Gymnasium Env."""
-    for kind, sight in SIGHTS.items():
+    for kind, space in SPACES.items():
         for window in (3, 31):
             stack = partial(gymnasium.wrappers.FrameStackObservation, stack_size=window + 1)
             stacks = frame_stacks(kind, window) if kind != "discrete" or window == 3 else {}
             if stacks:
                 own_history(
-                    "gym", partial(Idle, sight), "", kind, window, stacks | {"gymnasium": stack}
+                    "gym", partial(Idle, space), "", kind, window, stacks | {"gymnasium": stack}
                 )
 
 
@@ -194,12 +191,12 @@ def gym_vector():
     def inside(stack, envs):
         return SyncVectorEnv([partial(stack, env) for env in envs.envs])
 
-    for kind, sight in SIGHTS.items():
+    for kind, space in SPACES.items():
         stacks = frame_stacks(kind, 3)
         stacks["gymnasium"] = partial(gymnasium.wrappers.FrameStackObservation, stack_size=4)
         stacks = {name: partial(inside, stack) for name, stack in stacks.items()}
         for copies in (4, 64):
-            build = partial(SyncVectorEnv, [partial(Idle, sight)] * copies)
+            build = partial(SyncVectorEnv, [partial(Idle, space)] * copies)
             own_history("gym_vector", build, f"{copies} copies, ", kind, 3, stacks)
 
 
@@ -207,7 +204,7 @@ def sharing():
     """Windows with shared observations, beside a plain version made of deques."""
     for kind in ("discrete", "small vector", "large vector"):
         for agents in (2, 16) if kind == "large vector" else (2, 16, 128):
-            build = partial(IdleTeam, agents, SIGHTS[kind])
+            build = partial(IdleTeam, agents, SPACES[kind])
             times = overheads(
                 build, {"ours": partial(fsc.wrap, share="observations"), "deques": Deques}
             )
@@ -217,7 +214,7 @@ def sharing():
 def many_copies():
     """64 copies of a Parallel env, beside a frame stack in each. Target: a ratio of 0.5."""
     for kind in ("small vector", "large vector", "discrete"):
-        build = partial(IdleTeam, 2, SIGHTS[kind])
+        build = partial(IdleTeam, 2, SPACES[kind])
         own = {"share": "none", "agent_id": False, "encoding": ENCODINGS[kind][0]}
         rivals = {}
         for name, source, window in (
@@ -256,7 +253,7 @@ def scaling():
     for api, kind in (("parallel", "discrete"), ("parallel", "small vector"), ("aec", "discrete")):
         for case, (agents, options) in cases.items():
             if kind == "discrete" or "local" not in options:
-                env = IdleTeam(agents, SIGHTS[kind])
+                env = IdleTeam(agents, SPACES[kind])
                 env = fsc.wrap(
                     parallel_to_aec(env) if api == "aec" else env, agent_id=False, **options
                 )
@@ -269,7 +266,7 @@ def scaling():
 
 def memory():
     """Bytes held by Python and NumPy after 100,000 steps and after a million."""
-    step, held = stepper(fsc.wrap(IdleTeam(2, SIGHTS["small vector"]), window=4, delay=3)), []
+    step, held = stepper(fsc.wrap(IdleTeam(2, SPACES["small vector"]), window=4, delay=3)), []
     tracemalloc.start()
     for steps in (100_000, 900_000):
         for _ in range(steps):

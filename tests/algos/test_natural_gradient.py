@@ -10,7 +10,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 import fsc_wrappers as fsc
 from fsc_baselines import Training
-from fsc_baselines.algos.trpo import BARRIER, Batch, States, fisher_product, natural_step
+from fsc_baselines.algos.trpo import BARRIER, Samples, States, fisher_product, natural_step
 from fsc_baselines.networks.distribution import output_size, sample
 from fsc_baselines.networks.one_hot import sum_rows
 from fsc_baselines.policies.neural import NeuralActor
@@ -52,7 +52,7 @@ class Problem:
         )
         draws = sample(self.parts, self.module(inputs).detach(), self.masks, rng)
         gains = torch.tensor(rng.normal(size=count) / count, dtype=torch.float32)
-        self.batch = Batch(self.states, *map(torch.from_numpy, draws), gains)
+        self.batch = Samples(self.states, *map(torch.from_numpy, draws), gains)
 
     def weights(self):
         return parameters_to_vector(self.module.parameters()).detach().double()

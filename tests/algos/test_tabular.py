@@ -13,7 +13,7 @@ from fsc_baselines.algos.tabular.samplers import EnvSampler, GraphSampler
 from fsc_baselines.algos.task import Task
 from fsc_baselines.exact.model.problem import Problem
 from fsc_baselines.exact.model.solution import tabulate
-from fsc_baselines.policies.sharing import ParameterSharing
+from fsc_baselines.policies.parameter_sharing import ParameterSharing
 from fsc_baselines.policies.table import table_keys
 from fsc_baselines.runs.folder import RunFolder
 from support.finite_games import observed_game, random_game

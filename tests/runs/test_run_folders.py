@@ -18,7 +18,7 @@ from fsc_baselines import evaluate, load, train
 from fsc_baselines.cli import main
 from fsc_baselines.runs import files
 from fsc_baselines.runs.folder import FILES, RunFolder
-from fsc_baselines.runs.loop import Interrupted
+from fsc_baselines.runs.loop import Interrupted, budget_clock
 
 FSC = [sys.executable, "-m", "fsc_baselines.cli"]
 SHORT = {"total_timesteps": 20_000, "eval_episodes": 100}
@@ -234,3 +234,8 @@ def test_tensorboard_gets_the_metrics(tmp_path):
     events = EventAccumulator(str(tmp_path / "tensorboard"), {"tensors": 0}).Reload()
     steps = [event.step for event in events.Tensors("train/return")]
     assert steps == [row["steps"] for row in RunFolder(tmp_path).metrics() if "return" in row]
+
+
+def test_a_budget_counts_time_spent_waiting_for_a_gpu():
+    clocks = [budget_clock(device) for device in ("cpu", "cpu:0", "cuda:1", "mps")]
+    assert clocks == [time.process_time] * 2 + [time.perf_counter] * 2

@@ -17,7 +17,7 @@ def last_of(by_agent, row):
 
 
 class Drifting(ParallelEnv):
-    """Random sights and lengths; a reward of 1 a step; a mask that is reused in the infos.
+    """Random observations and lengths; a reward of 1 a step; a mask that is reused in the infos.
 
     With `leaves`, b is done one step before a. A `fault` strikes when a plays 1.
     """
@@ -39,8 +39,8 @@ class Drifting(ParallelEnv):
 
     def _show(self, mask):
         self._info["action_mask"][:] = mask
-        sights = {agent: 1 + self._rng.random(2, np.float32) for agent in self.agents}
-        return sights, dict.fromkeys(self.agents, self._info)
+        observations = {agent: 1 + self._rng.random(2, np.float32) for agent in self.agents}
+        return observations, dict.fromkeys(self.agents, self._info)
 
     def reset(self, seed=None, options=None):
         self._rng = self._rng if seed is None else np.random.default_rng(seed)
@@ -54,10 +54,16 @@ class Drifting(ParallelEnv):
                 os._exit(3)
             raise ZeroDivisionError("planted")
         self._left -= 1
-        sights, infos = self._show([0, 1])
-        ended = {agent: self._left <= (self.leaves and agent == "b") for agent in sights}
-        self.agents = [agent for agent in sights if not ended[agent]]
-        return sights, dict.fromkeys(sights, 1.0), ended, dict.fromkeys(sights, False), infos
+        observations, infos = self._show([0, 1])
+        ended = {agent: self._left <= (self.leaves and agent == "b") for agent in observations}
+        self.agents = [agent for agent in observations if not ended[agent]]
+        return (
+            observations,
+            dict.fromkeys(observations, 1.0),
+            ended,
+            dict.fromkeys(observations, False),
+            infos,
+        )
 
     def count_call(self, by=1):
         self.calls += by

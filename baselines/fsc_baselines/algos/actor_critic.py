@@ -12,7 +12,7 @@ from fsc_baselines.algos.experience import Experience
 from fsc_baselines.algos.settings import Training
 from fsc_baselines.algos.standardise import Standardiser
 from fsc_baselines.algos.task import Task
-from fsc_baselines.algos.trpo import Batch, States, Update, natural_step
+from fsc_baselines.algos.trpo import Samples, States, Update, natural_step
 from fsc_baselines.numbering import distinct
 from fsc_baselines.policies.neural import NeuralActor
 from fsc_baselines.snapshots import Snapshot, under, within
@@ -84,7 +84,7 @@ class ActorCritic:
             )
 
         gains = np.bincount(rows, advantages / count).astype(np.float32)
-        batch = Batch(
+        batch = Samples(
             states(firsts, np.bincount(rows) / count),
             self._tensor(choices.take(firsts, axis=0)),
             self._tensor(numbers.take(firsts, axis=0)),

@@ -38,6 +38,9 @@ class Critic:
         )
         self._updates = [torch.zeros((), device=self._device) for _ in self._parameters]
         self._centre, self._spread = 0.0, 1.0
+        # A short rollout sees little of a long episode, and cannot tell the three functions apart.
+        # Smaller ones are learned more slowly, which leaves most of the value to the constant.
+        self._time_weight = min(max(10 / (horizon or 1), 0.2), 1.0)
 
     def time_basis(self, times: np.ndarray) -> np.ndarray:
         """Shape (samples, 3): a constant, the time left, and the end's nearness."""
@@ -46,6 +49,7 @@ class Critic:
         if self._horizon is not None:
             left = np.maximum(self._horizon - np.arange(len(table)), 0)
             table[:, 1], table[:, 2] = 2 * left / self._horizon - 1, 2.0 ** (1 - left.clip(max=31))
+        table[:, 1:] *= self._time_weight
         return table.take(times, axis=0)
 
     def values(self, inputs: Inputs, states: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -97,7 +101,9 @@ class Critic:
             copies = (x.cpu().numpy().copy() for x in moments)
             arrays |= under(name, dict(zip(self._parameters, copies)))
         return {
-            "scalars": np.array([float(self._updates[0]), self._centre, self._spread]),
+            "scalars": np.array(
+                [float(self._updates[0]), self._centre, self._spread, self._time_weight]
+            ),
             **arrays,
         }
 
@@ -110,6 +116,6 @@ class Critic:
             ]
             for kind in ("means", "squares")
         )
-        updates, self._centre, self._spread = arrays["scalars"].tolist()
+        updates, self._centre, self._spread, self._time_weight = arrays["scalars"].tolist()
         for count in self._updates:
             count.fill_(updates)

@@ -27,7 +27,7 @@ class Experience(NamedTuple):
     draws: Draws
 
 
-class Recorder:
+class RolloutBuffer:
     """Acts for an actor's agents, whose `positions` and `names` are given, and records it."""
 
     def __init__(self, actor: NeuralActor, positions: list[int], names: list[object]) -> None:

@@ -14,12 +14,12 @@ import torch
 from fsc_baselines.algos.actor_critic import ActorCritic
 from fsc_baselines.algos.advantages import advantages
 from fsc_baselines.algos.episodes import episode_metrics
-from fsc_baselines.algos.experience import Experience, Recorder
+from fsc_baselines.algos.experience import Experience, RolloutBuffer
 from fsc_baselines.algos.rollout import Collector, Rollout
 from fsc_baselines.algos.settings import Training
 from fsc_baselines.algos.task import Iteration, Metrics, Task
+from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
 from fsc_baselines.policies.policy import Policy
-from fsc_baselines.policies.sharing import Masks, ParameterSharing
 from fsc_baselines.snapshots import Snapshot, under, within
 from fsc_wrappers import JointMemory, JointState
 from fsc_wrappers.spaces import Arrays
@@ -75,21 +75,21 @@ class NeuralLearner:
     def collect(self, length: int) -> tuple[Rollout, list[Experience], Metrics]:
         """Play `length` steps. Returns them, each actor's part, and the episodes' metrics."""
         sharing, rng, names = self.sharing, self._collector.rng, self._memory.agents
-        recorders = [
-            Recorder(own.actor, agents, [names[at] for at in agents])
+        buffers = [
+            RolloutBuffer(own.actor, agents, [names[at] for at in agents])
             for own, agents in zip(self.actor_critics, sharing.agents)
         ]
 
         def act(state: JointState, masks: Masks) -> Sequence[Arrays]:
-            each = zip(recorders, sharing.states(state), sharing.masks(masks))
+            each = zip(buffers, sharing.states(state), sharing.masks(masks))
             return sharing.actions([own.act(states, flags, rng) for own, states, flags in each])
 
         rollout, episodes, sums = self._collector.collect(act, length)
         last = sharing.states(self._task.env.state)
         cut = {t: sharing.states(state) for t, state in rollout.cut_states.items()}
         batches = [
-            recorder.finish(rollout, last[k], {t: states[k] for t, states in cut.items()})
-            for k, recorder in enumerate(recorders)
+            buffer.finish(rollout, last[k], {t: states[k] for t, states in cut.items()})
+            for k, buffer in enumerate(buffers)
         ]
         return rollout, batches, episode_metrics(self._memory, episodes, sums)
 

@@ -26,7 +26,7 @@ class States(NamedTuple):
     shares: torch.Tensor
 
 
-class Batch(NamedTuple):
+class Samples(NamedTuple):
     """States, with the action drawn in each and its advantage times its share."""
 
     states: States
@@ -46,7 +46,7 @@ class Update(NamedTuple):
 def natural_step(
     module: nn.Module,
     parts: ActionParts,
-    batch: Batch,
+    batch: Samples,
     fisher_states: States,
     entropy_weight: float,
     settings: Training,

@@ -55,9 +55,10 @@ class MLP(nn.Module):
             nn.init.zeros_(parameter)
         fans = [(x, encoder.active) for x in self.first.parameters() if x.ndim == 2]
         fans += [(x.weight, fan) for x, fan in zip(self.layers, hidden[:-1])]  # type: ignore[misc]
-        for matrix, fan in fans if rng is not None else ():
-            assert rng is not None
-            matrix.data.copy_(torch.from_numpy(rng.normal(0, math.sqrt(2 / fan), matrix.shape)))
+        if rng is not None:
+            for matrix, fan in fans:
+                weights = rng.normal(0, math.sqrt(2 / fan), matrix.shape)
+                matrix.data.copy_(torch.from_numpy(weights))
         self.to(encoder.device)
 
     def forward(self, inputs: Inputs) -> torch.Tensor:

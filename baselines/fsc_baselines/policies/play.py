@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsc_baselines.policies.sharing import Masks
+from fsc_baselines.policies.parameter_sharing import Masks
 from fsc_wrappers import BatchedMemory, JointState, Transition
 from fsc_wrappers.spaces import Arrays
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 import fsc_wrappers as fsc
-from fsc_baselines.policies.sharing import Masks, ParameterSharing
+from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
 from fsc_baselines.snapshots import Snapshot
 from fsc_wrappers.encodings import encodings_for
 from fsc_wrappers.envs import SOLE_AGENT

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
 from fsc_baselines.policies.play import play
-from fsc_baselines.policies.sharing import Masks, ParameterSharing
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.sampling import ActionParts
 from fsc_wrappers import BatchedMemory, JointState, Options, make_batched

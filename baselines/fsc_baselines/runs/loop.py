@@ -18,6 +18,11 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped a run, and its checkpoint is written."""
 
 
+def budget_clock(device: str) -> Callable[[], float]:
+    """CPU time, or the wall clock on another device, since waiting for one takes no CPU time."""
+    return time.process_time if device.startswith("cpu") else time.perf_counter
+
+
 class TrainingLoop:
     """Runs a learner on from the folder's checkpoint, if it has one.
 

@@ -80,7 +80,8 @@ def score(
     options = options or policy.memory.options
     with global_seed(env_seed), closing(factory.copies(count, options)) as env:
         policy.check(env.memory)
-        limit = factory.game.horizon if factory.game else env.env.visit(declared_limit, [0])[0]
+        limit = factory.game.horizon if factory.game else factory.horizon
+        limit = limit or env.env.visit(declared_limit, [0])[0]
         longest = max(limit or 0, MAX_EPISODE_STEPS)
         env.reset(env_seed)
         for step in play(env, partial(player.act_batch, greedy=greedy)):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pkgutil
-import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, fields
@@ -19,7 +18,7 @@ from fsc_baselines.algos.task import Learner, Task
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.factory import MAX_EPISODE_STEPS, EnvFactory, Lengths
 from fsc_baselines.runs.folder import Row, RunFolder
-from fsc_baselines.runs.loop import TrainingLoop
+from fsc_baselines.runs.loop import TrainingLoop, budget_clock
 from fsc_baselines.runs.resuming import resumed_settings
 from fsc_baselines.runs.scoring import Score, score
 from fsc_baselines.runs.seeding import global_seed
@@ -124,8 +123,7 @@ def train(
             factory = factory.within_own_limit(options)
         # The first copies pay for the environment's imports, which are not the learner's time.
         lengths = check_trainable(factory, options, is_new=not resume)
-        # A process that waits for another device uses no CPU time.
-        clock = time.process_time if training.device == "cpu" else time.perf_counter
+        clock = budget_clock(training.device)
         began = clock()
         task = _task(factory, options, training, lengths, stack)
         learner: Learner = build(task, training)

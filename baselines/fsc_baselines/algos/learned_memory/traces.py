@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fsc_baselines.policies.parameter_sharing import Masks
 from fsc_baselines.policies.play import play
 from fsc_baselines.policies.policy import Policy
-from fsc_baselines.policies.sharing import Masks
 from fsc_wrappers import BatchedMemory, JointMemory, JointState
 from fsc_wrappers.spaces import Arrays, Regrouping
 

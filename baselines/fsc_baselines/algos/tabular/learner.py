@@ -13,8 +13,8 @@ from fsc_baselines.algos.settings import Training
 from fsc_baselines.algos.tabular.samplers import EnvSampler, GraphSampler, Sampler
 from fsc_baselines.algos.tabular.table import Table
 from fsc_baselines.algos.task import Iteration, Task
+from fsc_baselines.policies.parameter_sharing import ParameterSharing
 from fsc_baselines.policies.policy import Actor, Policy
-from fsc_baselines.policies.sharing import ParameterSharing
 from fsc_baselines.policies.table import TableActor
 from fsc_baselines.snapshots import Snapshot, under, within
 from fsc_wrappers import JointMemory

@@ -16,7 +16,7 @@ from fsc_baselines.exact.model.branches import branches_of
 from fsc_baselines.exact.model.graph import Graph, explore
 from fsc_baselines.exact.model.memories import WrapperMemory, team_rewards
 from fsc_baselines.numbering import Numbering
-from fsc_baselines.policies.sharing import Masks, ParameterSharing
+from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
 from fsc_baselines.policies.table import choose, table_keys
 from fsc_wrappers import FiniteGame, JointState
 from fsc_wrappers.games import TooLarge, as_finite, is_finite

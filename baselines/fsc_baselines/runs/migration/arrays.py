@@ -114,7 +114,8 @@ class _Network:
         for name, vector in zip(("means", "squares"), arrays["critic/moments"]):
             critic |= under(name, self._layers(vector, least_outputs=3))
         parts = under("actor", self.actor()) | under("critic", critic)
-        return {"moments": np.array(moments), "critic/scalars": arrays["critic/scalars"], **parts}
+        scalars = np.append(arrays["critic/scalars"], 1.0)  # its functions of time had full weight
+        return {"moments": np.array(moments), "critic/scalars": scalars, **parts}
 
     def _by_value(self, old: np.ndarray, padding: float) -> np.ndarray:
         new = np.full((self._encoder.values, *old.shape[1:]), padding, old.dtype)
