@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from fsc_baselines.algos.settings import MOST_AGENTS_LISTED
 from fsc_baselines.algos.task import Metrics
 from fsc_wrappers import JointMemory, Transition
-
-MOST_AGENTS_LISTED = 16
 
 
 class EpisodeLog:

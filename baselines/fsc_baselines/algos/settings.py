@@ -21,6 +21,7 @@ Algorithm = Literal["trpo", "npg", "tabular"]
 MemoryKind = Literal["window", "learned"]
 
 DEFAULT_CPU_SECONDS = 20.0
+MOST_AGENTS_LISTED = 16  # whose returns a table or a report gives one by one
 # Runs that differ in these alone are the same experiment.
 INCIDENTAL = frozenset({"threads", "device", "checkpoint_seconds", "tensorboard"})
 

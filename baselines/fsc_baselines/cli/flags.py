@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 import tyro
 
-from fsc_baselines.algos.settings import Training
+from fsc_baselines.algos.settings import MOST_AGENTS_LISTED, Training
 from fsc_wrappers import Options
 from fsc_wrappers.memory import Share
 
 if TYPE_CHECKING:
     from fsc_baselines.runs.scoring import Score
 
-_MOST_AGENTS_TOLD = 16
 T = TypeVar("T")
 Typed = dict[str, Any]  # the values of the flags that were typed, by the name of their field
 
@@ -137,7 +136,7 @@ def score_lines(score: Score, episodes: str, greedy: bool = False) -> list[str]:
     ]
     returns, errors = score.agent_returns, score.agent_return_ses
     if len(set(zip(returns.values(), errors.values()))) > 1:
-        if len(returns) > _MOST_AGENTS_TOLD:
+        if len(returns) > MOST_AGENTS_LISTED:
             least, most = min(returns.values()), max(returns.values())
             lines.append(f"  the agents' returns run from {least:.3f} to {most:.3f}")
         else:

@@ -50,6 +50,7 @@ class EnvFactory:
         self.game = game = environment.game()
         self.horizon = environment.horizon
         self.discount: float | None = None
+        self._lengths: dict[bool | None, Lengths] = {}  # by multi_agent; random play is slow
         if game is not None:
             self.horizon = game.horizon
             if game.horizon is None:
@@ -74,7 +75,12 @@ class EnvFactory:
         """
         if self.game is not None:
             return Lengths(self.horizon, self.game.horizon)
-        bare = Options(window=0, share="none", encoding="dict", multi_agent=options.multi_agent)
+        if options.multi_agent not in self._lengths:
+            self._lengths[options.multi_agent] = self._find_lengths(options.multi_agent)
+        return self._lengths[options.multi_agent]
+
+    def _find_lengths(self, multi_agent: bool | None) -> Lengths:
+        bare = Options(window=0, share="none", encoding="dict", multi_agent=multi_agent)
         with closing(self.copies(_TRIAL_COPIES, bare)) as env:
             (limit,) = env.env.visit(declared_limit, [0])
             if limit is not None and self.horizon is None:

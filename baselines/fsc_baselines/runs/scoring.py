@@ -72,11 +72,9 @@ def score(
     # Each copy owes a fixed number. Taking the first to finish would favour short episodes.
     owed = (episodes + np.arange(count)) // count
     env_seed, policy_seed = np.random.default_rng([seed, 2]).integers(2**31, 2**32, 2).tolist()
-    player, totals, visits = (
-        Policy(policy.memory, policy.actors, policy_seed),
-        _Totals(),
-        np.zeros(2),
-    )
+    player = Policy(policy.memory, policy.actors, policy_seed)
+    has_tables = any(isinstance(actor, TableActor) for actor in policy.distinct_actors)
+    totals, visits = _Totals(), np.zeros(2)
     options = options or policy.memory.options
     with global_seed(env_seed), closing(factory.copies(count, options)) as env:
         policy.check(env.memory)
@@ -85,7 +83,8 @@ def score(
         longest = max(limit or 0, MAX_EPISODE_STEPS)
         env.reset(env_seed)
         for step in play(env, partial(player.act_batch, greedy=greedy)):
-            visits += _table_visits(policy, step, owed > 0)
+            if has_tables:
+                visits += _table_visits(policy, step, owed > 0)
             *_, ended, returns, lengths = step.transition
             if (counts := owed[ended] > 0).any():
                 totals.add(np.column_stack([returns.mean(axis=1), lengths, returns])[counts])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
-from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 
 @contextmanager

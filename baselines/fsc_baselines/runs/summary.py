@@ -6,8 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fsc_baselines.algos.episodes import MOST_AGENTS_LISTED
-from fsc_baselines.algos.settings import INCIDENTAL
+from fsc_baselines.algos.settings import INCIDENTAL, MOST_AGENTS_LISTED
 from fsc_baselines.runs.files import DamagedRunError
 from fsc_baselines.runs.folder import RESULT_FILE, RUN_FILE, Row, RunFolder
 from fsc_baselines.runs.records import (
