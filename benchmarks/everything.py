@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 problems = ["--problems", os.environ["FSC_PROBLEMS"]] if "FSC_PROBLEMS" in os.environ else []
-scripts = {"wrappers": [], "vector": [], "training": [], "learned_memory": [], "exact": problems}
+scripts = {"wrappers": [], "vector": [], "simulators": []}
+scripts |= {"training": [], "learned_memory": [], "exact": problems}
 for name, arguments in scripts.items():
     command = [sys.executable, Path(__file__).with_name(f"{name}.py"), *arguments]
     subprocess.run(command, env={**os.environ, "OMP_NUM_THREADS": "1"}, check=True)

@@ -15,7 +15,9 @@ import fsc_wrappers as fsc
 from fsc_baselines.algos.settings import TrainingKeywords
 from fsc_baselines.exact.settings import Solving, SolvingKeywords
 from fsc_wrappers.memory import OptionKeywords
+from support.optional import optional
 
+optional("jaxmarl")  # before the modules that import it
 PACKAGES = ["fsc_wrappers", "fsc_baselines"]
 
 

@@ -16,10 +16,13 @@ from fsc_wrappers.spaces.masks import MASK
 
 
 class Encoding(ABC):
-    """Shows an information state as an observation in `space`, beside any action mask.
+    """Shows an information state as an observation in `space`, beside what no memory holds.
+
+    An action mask, and each part with no fixed size, stays current under its own key.
 
     Args:
         memory: The memory whose states it shows.
+        keeps_unsized: Whether to show the parts with no fixed size.
 
     >>> import fsc_wrappers as fsc
     >>> env = fsc.make("mabc", window=1, share="none")
@@ -28,15 +31,21 @@ class Encoding(ABC):
     array([0., 1., 0., 0., 0., 0., 1., 0.], dtype=float32)
     """
 
-    def __init__(self, memory: AgentMemory) -> None:
+    def __init__(self, memory: AgentMemory, keeps_unsized: bool = True) -> None:
         self.memory = memory
         self.layout = memory.layout
         self._mask = memory.spaces.mask
+        self._unsized = memory.spaces.unsized if keeps_unsized else {}
         self.state_space = self._build()
         self._is_dict = isinstance(self.state_space, spaces.Dict)
-        self.space = self.state_space
-        if self._mask is not None:
-            self.space = spaces.Dict(list(self.with_mask(self.space, self._mask.space).items()))
+        self._is_plain = not (self._mask or self._unsized)
+        self.space = self._sized_space = self.state_space
+        if not self._is_plain:
+            sized = self.with_mask(self.space, self._mask and self._mask.space)
+            for key in sized.keys() & self._unsized:
+                raise ValueError(f"the part {key!r} has no fixed size, and needs another key")
+            self._sized_space = spaces.Dict(list(sized.items()))
+            self.space = spaces.Dict([*sized.items(), *self._unsized.items()])
 
     @abstractmethod
     def _build(self) -> spaces.Space[Any]:
@@ -53,15 +62,17 @@ class Encoding(ABC):
     def encode(self, state: AgentState) -> Any:
         """The observations for `state`: new arrays, with its batch axes and its library."""
         encoded = self._encode(self.memory.information_state(state))
-        if self._mask is None:
+        if self._is_plain:
             return encoded
-        return self.with_mask(
-            encoded, self._mask.write(state.observation[-len(self._mask.blank) :])
-        )
+        rest = state.observation[len(self.memory.spaces.observation.blank) :]
+        mask = self._mask and self._mask.write(rest[-len(self._mask.blank) :])
+        unsized = {key: rest[0][..., column] for column, key in enumerate(self._unsized)}
+        return self.with_mask(encoded, mask) | unsized
 
     def with_mask(self, encoded: Any, mask: Any) -> dict[str, Any]:
-        """An encoded state and a mask as the parts of one observation."""
-        return {**(encoded if self._is_dict else {"observation": encoded}), MASK: mask}
+        """An encoded state and a mask, unless that is None, as the parts of one observation."""
+        parts = dict(encoded) if self._is_dict else {"observation": encoded}
+        return parts if mask is None else parts | {MASK: mask}
 
     def split(self, batch: Any) -> Any:
         """NumPy observations with one batch axis, as a sequence of single observations."""
@@ -89,8 +100,8 @@ class Encoding(ABC):
             The arrays of `layout`, each of shape (len(observations), width).
         """
         batch = self._codec.write(self._codec.read(observations, owners))
-        return self._decode(batch if self._mask is None or self._is_dict else batch["observation"])
+        return self._decode(batch if self._is_plain or self._is_dict else batch["observation"])
 
     @cached_property
     def _codec(self) -> Codec:
-        return Codec(self.space, "wrapped observation")
+        return Codec(self._sized_space, "wrapped observation")

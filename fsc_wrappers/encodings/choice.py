@@ -17,11 +17,12 @@ _ENCODINGS: dict[str, type[Encoding]] = {
 }
 
 
-def encodings_for(memory: JointMemory) -> list[Encoding]:
+def encodings_for(memory: JointMemory, keeps_unsized: bool = True) -> list[Encoding]:
     """The encodings that a memory's options ask for.
 
     Args:
         memory: The memory of all the agents.
+        keeps_unsized: Whether to show the parts of an observation that have no fixed size.
 
     Returns:
         An encoding for each of its groups.
@@ -33,7 +34,7 @@ def encodings_for(memory: JointMemory) -> list[Encoding]:
     encodings = []
     for group, own in zip(memory.spaces.groups, memory.groups):
         try:
-            encodings.append(_ENCODINGS[memory.options.encoding](own))
+            encodings.append(_ENCODINGS[memory.options.encoding](own, keeps_unsized))
         except ValueError as error:
             raise ValueError(f"agent {group.agents[0]!r}: {error}") from None
     return encodings

@@ -15,6 +15,8 @@ from fsc_wrappers.envs.gymnasium_agents import SOLE_AGENT, GymAgents
 from fsc_wrappers.envs.posggym_adapter import PosggymAsParallel, any_action, is_posggym
 from fsc_wrappers.spaces.agents import ByAgent
 
+_PARALLEL_METHODS = ("possible_agents", "reset", "step", "observation_space", "action_space")
+
 
 def as_parallel(env: Any, multi_agent: bool | None = None) -> ParallelEnv[Any, Any, Any]:
     """Adapt the API of `env`. `multi_agent` is the option of that name."""
@@ -28,8 +30,11 @@ def as_parallel(env: Any, multi_agent: bool | None = None) -> ParallelEnv[Any, A
         if not env.metadata.get("is_parallelizable"):
             raise TypeError(f"{env} is turn-based and has no parallel form, which is needed here")
         return aec_to_parallel(env)
+    if all(hasattr(env, name) for name in _PARALLEL_METHODS) and not hasattr(env, "agent_iter"):
+        return LooseParallel(env)
     raise TypeError(
-        f"expected a Gymnasium, PettingZoo or posggym environment, got {type(env).__name__}"
+        "expected an environment of Gymnasium, PettingZoo, posggym, JaxMARL, Jumanji or VMAS, or "
+        f"one with PettingZoo's parallel methods, got {type(env).__name__}"
     )
 
 
@@ -48,6 +53,28 @@ def still_playing(
 def without_missing_ends(observations: ByAgent, playing: list[Any]) -> ByAgent:
     """The observations, less those that are None for an agent that has stopped playing."""
     return {agent: x for agent, x in observations.items() if x is not None or agent in playing}
+
+
+class LooseParallel(BaseParallelWrapper[Any, Any, Any]):
+    """Makes a `ParallelEnv` of an object that has its methods without its base class."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self.metadata = getattr(env, "metadata", {})
+        self.render_mode = getattr(env, "render_mode", None)
+
+    @property
+    def unwrapped(self) -> Any:
+        return getattr(self.env, "unwrapped", self.env)
+
+    def state(self) -> Any:
+        if not hasattr(self.env, "state"):
+            raise NotImplementedError(f"{type(self.env).__name__} has no global state")
+        return self.env.state()
+
+    def close(self) -> None:
+        if hasattr(self.env, "close"):
+            self.env.close()
 
 
 class GymAsParallel(ParallelEnv[Any, Any, Any]):

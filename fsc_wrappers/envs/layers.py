@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
+from fsc_wrappers.envs.libraries import is_stateless, simulator_of
+
 _LIMITS = ("_max_episode_steps", "max_episode_steps", "max_cycles", "max_steps")
 
 
@@ -16,7 +18,7 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
         seen.add(id(env))
         inner = getattr(env, "__dict__", {})
-        env = inner.get("env", inner.get("aec_env"))
+        env = inner.get("_env") if is_stateless(env) else inner.get("env", inner.get("aec_env"))
 
 
 def holders(env: Any, name: str) -> list[Any]:
@@ -37,5 +39,13 @@ def declared_limit(env: Any) -> int | None:
     >>> declared_limit(gymnasium.make("CartPole-v1"))
     500
     """
-    values = [getattr(layer, "__dict__", {}).get(name) for layer in layers(env) for name in _LIMITS]
-    return min((int(x) for x in values if isinstance(x, Integral) and int(x) > 0), default=None)
+    return min((limit for layer in layers(env) for limit in _limits(layer)), default=None)
+
+
+def _limits(layer: Any) -> Iterator[int]:
+    library = simulator_of(layer)
+    for name in (*_LIMITS, "time_limit") if library == "jumanji" else _LIMITS:
+        value = getattr(layer, "__dict__", {}).get(name)
+        if isinstance(value, Integral) and int(value) > 0:
+            # Most of JaxMARL compares its count with `max_steps` before it adds the step.
+            yield int(value) + ((library, name) == ("jaxmarl", "max_steps"))

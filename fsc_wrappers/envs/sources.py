@@ -1,7 +1,8 @@
-"""Environments by name: a game, `posggym:ID`, a Gymnasium id or `module:callable`."""
+"""Environments by name: a game, `library:NAME`, a Gymnasium id or `module:callable`."""
 
 from __future__ import annotations
 
+import inspect
 import pkgutil
 from typing import Any
 
@@ -11,8 +12,12 @@ from gymnasium.envs.registration import EnvSpec
 from fsc_wrappers.checks import check_count
 from fsc_wrappers.envs.adapters import ParallelTimeLimit, as_parallel
 from fsc_wrappers.envs.layers import declared_limit
+from fsc_wrappers.envs.libraries import is_stateless, load_library_for, simulator_of
 from fsc_wrappers.envs.posggym_adapter import load_posggym
+from fsc_wrappers.envs.simulators import building
 from fsc_wrappers.games.catalog import GAMES, is_game, make_game
+
+_PREFIXES = ("posggym:", *building.PREFIXES)
 
 
 class HorizonError(ValueError):
@@ -42,8 +47,9 @@ def make_env(source: Any, **env_kwargs: Any) -> Any:
     """Build an environment, with no memory.
 
     Args:
-        source: A bundled game, a problem file, `posggym:ID`, a Gymnasium id, `module:callable`,
-            or a function that returns an environment.
+        source: A bundled game, a problem file, a Gymnasium id, `posggym:ID`, `jaxmarl:NAME`,
+            `jumanji:ID`, `vmas:SCENARIO`, `module:callable`, a function that returns an
+            environment, or the class of a VMAS scenario.
         **env_kwargs: `horizon` sets the length of an episode; None makes a game endless. The
             others are passed to the environment.
 
@@ -60,14 +66,25 @@ def make_env(source: Any, **env_kwargs: Any) -> Any:
         check_count("horizon", horizon, least=1)
     env = _build(source, horizon, env_kwargs)
     if horizon is not None and (limit := declared_limit(env) or horizon) < horizon:
-        env.close()
+        getattr(env, "close", lambda: None)()
         raise HorizonError(horizon, limit)
     return env
 
 
+def takes_num_envs(source: Any) -> bool:
+    """Whether `source` builds all its copies as one environment, given their number."""
+    source = resolve(source) if isinstance(source, str) else source
+    if building.is_vmas_source(source) or not callable(source):
+        return building.is_vmas_source(source)
+    try:
+        return "num_envs" in inspect.signature(source).parameters
+    except ValueError:  # a class written in C
+        return False
+
+
 def portable(source: Any) -> Any:
     """`source` in a form that another process can build, even if it was registered in this one."""
-    if not isinstance(source, str) or source.startswith("posggym:") or callable(_resolve(source)):
+    if not isinstance(source, str) or source.startswith(_PREFIXES) or callable(resolve(source)):
         return source
     name = source.rpartition(":")[2]
     specs = [x for x in gymnasium.registry.values() if name in (x.id, x.id.rpartition("-v")[0])]
@@ -80,24 +97,37 @@ def _build(source: Any, horizon: int | None, env_kwargs: dict[str, Any]) -> Any:
     settings |= {} if horizon is None else {"max_episode_steps": horizon}
     if isinstance(source, str) and source.startswith("posggym:"):
         return _make_posggym(source.removeprefix("posggym:"), settings)
-    source = _resolve(source) if isinstance(source, str) else source
-    if isinstance(source, str | EnvSpec):
+    source = resolve(source) if isinstance(source, str) else source
+    if building.is_vmas_source(source) or (
+        isinstance(source, str) and source.startswith(_PREFIXES)
+    ):
+        env = building.make_simulator(source, env_kwargs)
+    elif isinstance(source, str | EnvSpec):
         return _make_gymnasium(source, settings)
-    if not callable(source):
+    elif callable(source):
+        env = source(**env_kwargs)
+    elif is_stateless(source) and not env_kwargs:
+        env = source
+    else:
         raise TypeError(
             "expected the name of an environment or a function that returns one, got "
             f"{type(source).__name__}"
         )
-    env = source(**env_kwargs)
     if horizon is None:
         return env
+    if simulator_of(env):
+        return building.with_time_limit(env, horizon)
     if isinstance(env, gymnasium.Env):
         return gymnasium.wrappers.TimeLimit(env, horizon)
     return ParallelTimeLimit(as_parallel(env), horizon)
 
 
-def _resolve(source: str) -> Any:
-    """The callable that `module:callable` names, or `source` itself if it is a Gymnasium id."""
+def resolve(source: str) -> Any:
+    """The callable that `module:callable` names, or `source` itself if it is another name."""
+    if source.startswith(_PREFIXES):
+        return source
+    if source not in gymnasium.registry:
+        load_library_for(source)
     module, _, name = source.rpartition(":")
     if not module or not all(word.isidentifier() for word in name.split(".")):
         return source
@@ -128,5 +158,6 @@ def _make_gymnasium(name: str | EnvSpec, settings: dict[str, Any]) -> Any:
         hint = ""
     raise ValueError(
         f"unknown environment {name!r}{hint}. Give a bundled game ({', '.join(GAMES)}), a .dpomdp "
-        "or .pomdp file, posggym:ID, a Gymnasium id or module:callable"
+        "or .pomdp file, a Gymnasium id, posggym:ID, jaxmarl:NAME, jumanji:ID, vmas:SCENARIO or "
+        "module:callable"
     )

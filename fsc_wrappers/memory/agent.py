@@ -23,7 +23,7 @@ from fsc_wrappers.spaces.records import RecordSpec
 class AgentState(NamedTuple):
     """What an agent knows, as arrays of shape (*batch, width). An unused part has none."""
 
-    observation: Arrays  # y, then any action mask
+    observation: Arrays  # y, then any unsized parts and any action mask
     local: Arrays  # l
     shared: Arrays  # w
     clock: Arrays

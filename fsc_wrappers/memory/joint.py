@@ -53,6 +53,7 @@ class JointMemory:
         observation_spaces: The space of each agent, in the order of `possible_agents`.
         action_spaces: Likewise.
         options: What is remembered and heard.
+        grouped: If False, every agent is a group of its own. The information states are the same.
 
     >>> from gymnasium.spaces import Discrete
     >>> each = {"a": Discrete(3), "b": Discrete(3)}
@@ -64,7 +65,14 @@ class JointMemory:
            [1, 1, 0, 2]])
     """
 
-    def __init__(self, observation_spaces: Spaces, action_spaces: Spaces, options: Options) -> None:
+    def __init__(
+        self,
+        observation_spaces: Spaces,
+        action_spaces: Spaces,
+        options: Options,
+        *,
+        grouped: bool = True,
+    ) -> None:
         self.spaces = spaces = JointSpaces(observation_spaces, action_spaces)
         self.agents = agents = spaces.agents
         self.options = options = options.resolved()
@@ -77,11 +85,12 @@ class JointMemory:
             else (Listener(padded_with=own) if options.shared_length else None)
             for own, memory in zip(spaces.of_agent, shared)
         ]
+        alike = list(zip(spaces.of_agent, map(id, local), map(id, shared)))
         self.channel = Channel(
             self.topology,
             [recorders[own].message for own in spaces.of_agent],
             listeners,
-            keys=list(zip(spaces.of_agent, map(id, local), map(id, shared))),
+            keys=alike if grouped else agents,
             delay=options.delay or 1,
             pool=options.pool or "none",
         )

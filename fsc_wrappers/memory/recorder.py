@@ -12,7 +12,7 @@ from fsc_wrappers.memory.options import Message, Options
 from fsc_wrappers.spaces.agents import AgentSpaces
 from fsc_wrappers.spaces.arrays import Arrays, like, select
 from fsc_wrappers.spaces.codec import Codec
-from fsc_wrappers.spaces.namespaces import Array, namespace
+from fsc_wrappers.spaces.namespaces import NUMPY, Array, namespace
 from fsc_wrappers.spaces.records import RecordSpec
 
 GOALS = ("achieved_goal", "desired_goal")
@@ -35,7 +35,7 @@ class Recorder:
         columns = [x.column + np.arange(x.width) for x in leaves if x.is_discrete]
         self._columns = np.concatenate(columns) if keys and columns else None
         self._arrays = sorted({leaf.array for leaf in leaves})
-        self._is_whole = keys is None and own.mask is None
+        self._is_whole = keys is None and own.is_plain
         self._clips = bool(own.action.numeric)
 
         fields = {"observation": remembered, "action": own.action}
@@ -102,7 +102,10 @@ def from_rows(
         ignored = None if used is None else ~used.ravel()
         rows = codec.read_batch(nest, (math.prod(batch),), owner, ignored)
         return tuple([x.reshape(*batch, -1) for x in rows])
-    return codec.flatten(nest, batch)
+    arrays = codec.flatten(nest, batch)
+    if namespace(arrays[0]) is NUMPY:
+        raise TypeError(f"it gave NumPy arrays for the {codec.name}")
+    return arrays
 
 
 def has_goals(space: spaces.Space[object]) -> bool:
@@ -122,6 +125,6 @@ def _remembered_keys(observation: Codec, options: Options, owner: Hashable) -> l
     if not wanted or set(wanted) - set(keys):
         raise ValueError(
             f"agent {owner!r}: remember needs some keys of a Dict observation, but got "
-            f"{list(wanted)} for {space}"
+            f"{list(wanted)} for {space}. Masks and parts with no fixed size are never remembered"
         )
     return [key for key in keys if key in wanted]

@@ -13,15 +13,17 @@ from gymnasium import spaces
 from fsc_wrappers.spaces.arrays import Arrays, spread
 from fsc_wrappers.spaces.codec import Codec
 from fsc_wrappers.spaces.masks import MASK, MaskCodec
+from fsc_wrappers.spaces.unsized import UnsizedParts, as_objects
 
 ByAgent = dict[Any, Any]
 Spaces = Mapping[Any, spaces.Space[Any]]
 
 
 class AgentSpaces:
-    """One agent's codecs, with any action mask set apart from the rest of its observation.
+    """One agent's codecs, with what no memory holds set apart from the rest of its observation.
 
-    An observation's arrays are those of `observation`, followed by those of `mask`.
+    An observation's arrays are those of `observation`, then one for any `unsized` parts, and then
+    those of any `mask`.
     """
 
     def __init__(
@@ -29,44 +31,59 @@ class AgentSpaces:
     ) -> None:
         self.mask: Codec | None = None
         self._inner_key: str | None = None
-        if isinstance(observation_space, spaces.Dict) and MASK in observation_space.spaces:
-            self.mask = Codec(observation_space[MASK], MASK, owner)
+        self._unsized = UnsizedParts(observation_space)
+        self.unsized, observation_space = self._unsized.spaces, self._unsized.rest
+        if isinstance(observation_space, spaces.Dict):
             rest = [item for item in observation_space.spaces.items() if item[0] != MASK]
-            if [key for key, _ in rest] == ["observation"]:
-                self._inner_key, observation_space = rest[0]
-            else:
+            if MASK in observation_space.spaces:
+                self.mask = Codec(observation_space[MASK], MASK, owner)
                 observation_space = spaces.Dict(rest)
+            if (self.mask or self.unsized) and [key for key, _ in rest] == ["observation"]:
+                self._inner_key, observation_space = rest[0]
+        self.is_plain = not (self.mask or self.unsized)
         self.observation = Codec(observation_space, "observation", owner)
         self.action = Codec(action_space, "action", owner)
         self.masks = MaskCodec(self.action)
         codecs = (self.observation, self.action, self.mask)
-        self.signature = (self._inner_key, *(codec and codec.signature for codec in codecs))
+        self.signature = (self._inner_key, *(x and x.signature for x in codecs), *self.unsized)
         # What an absent agent is taken to see and do. It is never recorded.
         self.absent_action = self.action.nearest(0)
         self.absent_observation = self.observation.nearest(0)
+        self.absent_observation += (np.full(len(self.unsized), None),) if self.unsized else ()
         self.absent_observation += self.mask.nearest(1) if self.mask else ()
 
     def read(self, observations: Sequence[Any], owners: Sequence[Hashable]) -> Arrays:
         """`Codec.read` for observations."""
-        if self.mask is None:
+        if self.is_plain:
             return self.observation.read(observations, owners)
         parts = [self._split(x, owners[i % len(owners)]) for i, x in enumerate(observations)]
-        rest, masks = zip(*parts)
-        return self.observation.read(rest, owners) + self.mask.read(masks, owners)
+        rest, unsized, masks = zip(*parts)
+        arrays = self.observation.read(rest, owners)
+        arrays += (as_objects(unsized),) if self.unsized else ()
+        return arrays + (self.mask.read(masks, owners) if self.mask else ())
 
-    def read_batch(self, nest: Any, batch: tuple[int, ...], owner: Hashable) -> Arrays:
-        """`Codec.read_batch` for observations."""
-        if self.mask is None:
-            return self.observation.read_batch(nest, batch, owner)
-        rest, masks = self._split(nest, owner)
-        arrays = self.observation.read_batch(rest, batch, owner)
-        return arrays + self.mask.read_batch(masks, batch, owner)
+    def read_batch(self, nest: Any, copies: int, owner: Hashable) -> Arrays:
+        """`Codec.read_batch` for a batch of observations, as Gymnasium's vectors give it."""
+        rest, unsized, masks = self._split(nest, owner)
+        arrays = self.observation.read_batch(rest, (copies,), owner)
+        arrays += (as_objects(unsized).T,) if self.unsized else ()
+        return arrays + (self.mask.read_batch(masks, (copies,), owner) if self.mask else ())
 
-    def _split(self, observation: Any, owner: Hashable) -> tuple[Any, Any]:
-        for key in (MASK, self._inner_key or MASK):
+    def flatten(self, nest: Any, batch: tuple[int, ...]) -> Arrays:
+        """`Codec.flatten` for observations that have no unsized part."""
+        rest, _, masks = self._split(nest, None)
+        arrays = self.observation.flatten(rest, batch)
+        return arrays + (self.mask.flatten(masks, batch) if self.mask else ())
+
+    def _split(self, observation: Any, owner: Hashable) -> tuple[Any, list[Any], Any]:
+        unsized: list[Any] = []
+        if self.unsized:
+            observation, unsized = self._unsized.split(observation, owner)
+        for key in filter(None, (self.mask and MASK, self._inner_key)):
             if not hasattr(observation, "keys") or key not in observation:
                 raise ValueError(f"agent {owner!r}: observation needs the key {key!r}")
-        return observation[self._inner_key] if self._inner_key else observation, observation[MASK]
+        rest = observation[self._inner_key] if self._inner_key else observation
+        return rest, unsized, self.mask and observation[MASK]
 
 
 class Group:
@@ -78,7 +95,7 @@ class Group:
         self.agents = [everyone[position] for position in positions]
         self.positions = np.array(positions)
         self.spaces = own
-        read_observations = own.read if own.mask else own.observation.read
+        read_observations = own.observation.read if own.is_plain else own.read
         self.observations = _Reader(self.agents, read_observations, own.absent_observation)
         self.actions = _Reader(self.agents, own.action.read, own.absent_action)
 
@@ -165,6 +182,11 @@ class JointSpaces:
         for number, positions in enumerate(self.partition):
             for position in positions:
                 self.group_numbers[position] = number
+
+    @property
+    def unsized(self) -> list[str]:
+        """The keys of the parts of any agent's observation that have no fixed size."""
+        return list(dict.fromkeys(key for group in self.groups for key in group.spaces.unsized))
 
     def position(self, agent: Hashable) -> int:
         """Where `agent` stands in `agents`. It may be given by its `str`, as JSON gives it."""

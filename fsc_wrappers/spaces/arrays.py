@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fsc_wrappers.spaces.namespaces import Array, namespace
+from fsc_wrappers.spaces.namespaces import NUMPY, Array, namespace
 
 Arrays = tuple[Array, ...]
 """A batch of values. The last axis of each array holds a value; all others are batch axes."""
@@ -25,6 +25,7 @@ class OneHot:
         self._table = self._used = None
         widest = int(sizes.max())
         self._padded = widest * len(sizes)
+        self._range = np.arange(widest)
         # Copying rows of an identity matrix is quickest, unless most of each row is thrown away.
         if widest <= _LARGEST_TABLE and self._padded <= 3 * sizes.sum():
             self._table = np.eye(widest + 1, widest, dtype=np.float32)
@@ -36,7 +37,11 @@ class OneHot:
         if self._table is None:
             repeated = xp.take(x, xp.asarray(self._columns), -1)
             return xp.astype(repeated == xp.asarray(self._values), np.float32)
-        flags = xp.reshape(xp.take(xp.asarray(self._table), x, 0), (*x.shape[:-1], self._padded))
+        if xp is NUMPY:
+            rows = self._table.take(x, 0)
+        else:  # the others compare faster than they gather
+            rows = xp.astype(x[..., None] == xp.asarray(self._range), np.float32)
+        flags = xp.reshape(rows, (*x.shape[:-1], self._padded))
         return flags if self._used is None else xp.take(flags, xp.asarray(self._used), -1)
 
 

@@ -134,6 +134,9 @@ class Codec:
         arrays = []
         for leaf in self.discrete + self.numeric:
             xp = namespace(part := _part(nest, leaf.path))
+            if -1 not in batch and math.prod(part.shape) != math.prod(batch) * leaf.width:
+                label = _label(self.name, leaf.path)
+                raise ValueError(f"{label} has shape {(*part.shape,)}, not {batch + leaf.shape}")
             arrays.append(xp.reshape(xp.astype(part, leaf.dtype), (*batch, leaf.width)))
         return self._join(arrays)
 

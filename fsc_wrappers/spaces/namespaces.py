@@ -40,6 +40,9 @@ class Namespace:
         arrays = [x if dtype is None else self.astype(x, dtype) for x in arrays]
         return self._library.concat(arrays, axis=axis)
 
+    def stack(self, arrays: Sequence[Array], axis: int) -> Array:
+        return self._library.stack(arrays, axis=axis)
+
     def take(self, x: Array, indices: Array, axis: int) -> Array:
         axis %= x.ndim
         taken = self._library.take(x, self.reshape(indices, (-1,)), axis=axis)
@@ -75,7 +78,13 @@ class _Torch(Namespace):
         return self._constants[key]
 
     def astype(self, x: Array, dtype: Any) -> Array:
-        return x.to(getattr(self._library, np.dtype(dtype).name), copy=True)
+        return x.to(_torch_dtype(dtype), copy=True)
+
+    def concat(self, arrays: Sequence[Array], axis: int, dtype: Any = None) -> Array:
+        if dtype is not None:
+            wanted = _torch_dtype(dtype)
+            arrays = [x if x.dtype is wanted else x.to(wanted) for x in arrays]
+        return self._library.cat(arrays, axis)
 
     def take(self, x: Array, indices: Array, axis: int) -> Array:
         return x[(*[slice(None)] * (axis % x.ndim), indices)]
@@ -127,3 +136,8 @@ def namespace(x: Array) -> Namespace:
 @cache
 def _zero(dtype: Any) -> np.ndarray:
     return np.zeros((), dtype)
+
+
+@cache
+def _torch_dtype(dtype: Any) -> Any:
+    return getattr(sys.modules["torch"], np.dtype(dtype).name)

@@ -39,8 +39,16 @@ class Timestep(NamedTuple):
 class BatchedEnv(ABC):
     """Copies of any environment as arrays, in the groups of agents that `spaces` lists.
 
-    A copy whose episode has ended waits until it is reset. `game` is the `BatchedGame` that is
-    played, if it is one. `make_batched` builds one, with a memory round it.
+    A copy whose episode has ended waits until it is reset. `make_batched` builds one, with a
+    memory round it.
+
+    Attributes:
+        game: The `BatchedGame` that is played, if it is one.
+        is_vectorised: Whether one object steps all the copies at once.
+        restarts_late: Whether an ended copy can be reset only after one more step, which it sits
+            out. Gymnasium's native vectors are so.
+        alive: Shape (copies, agents). JAX simulators ask an agent for actions, and pay it, even
+            after its own end; it is recorded only where this is True. None is all True.
 
     >>> import fsc_wrappers as fsc
     >>> env = fsc.make_batched("mabc", 4).env
@@ -54,6 +62,9 @@ class BatchedEnv(ABC):
     num_envs: int
     render_mode: str | None
     game: BatchedGame | None = None
+    is_vectorised = False
+    restarts_late = False
+    alive: np.ndarray | None = None
 
     @abstractmethod
     def reset(
@@ -82,6 +93,9 @@ class BatchedEnv(ABC):
                 action space. Those of agents that are not playing are ignored.
         """
 
+    def compile(self) -> None:  # noqa: B027
+        """Compile the simulator now, if it is one that the first `reset` would compile."""
+
     def action_masks(self) -> list[np.ndarray | None]:
         """For each group, its allowed actions now, or None if it has no masks.
 
@@ -90,17 +104,21 @@ class BatchedEnv(ABC):
         """
         return [None] * len(self.spaces.groups)
 
-    @abstractmethod
     def global_state(self) -> np.ndarray | None:
         """The environment's `state()` now, with a leading axis of copies; None if it has none."""
+        return None
+
+    def batched_infos(self) -> Any:
+        """A vectorised simulator's own infos for the last step, in NumPy arrays; else None."""
+        return None
 
     @abstractmethod
     def visit(self, function: Callable[[Any], Any], rows: Sequence[int]) -> list[Any]:
         """The results of `function` on the environment of each of the copies `rows`, ascending."""
 
-    @abstractmethod
     def render(self) -> list[Any]:
         """What each copy renders."""
+        return [None] * self.num_envs
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """The episodes in progress, for `restore`; empty if they cannot be saved."""
@@ -119,3 +137,13 @@ def seeds_for(seed: Seeds, copies: int) -> list[int | None]:
     if seed is None or isinstance(seed, Sequence):
         return [None] * copies if seed is None else list(seed)
     return list((np.random.SeedSequence(seed).generate_state(copies) >> 1).tolist())
+
+
+def one_seed(seed: Seeds) -> int:
+    """The seed for copies that have one random stream between them. With none, it is random."""
+    seeds: list[Any] = [seed] if not isinstance(seed, Sequence) else list(seed)
+    if None in seeds or not seeds:
+        return int(np.random.SeedSequence().generate_state(1)[0])
+    if (np.diff(seeds) == 1).all():  # one seed, or the list that Gymnasium makes of one
+        return int(seeds[0])
+    return int(np.random.SeedSequence(seeds).generate_state(1)[0])

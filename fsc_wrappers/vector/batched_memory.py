@@ -118,22 +118,28 @@ class BatchedMemory:
 
         Args:
             actions: As `BatchedEnv.step` takes them.
-            restart: Whether a copy whose episode ends begins the next at once. If not, it must be
-                reset.
+            restart: Whether a copy whose episode ends begins the next by itself: at once, or
+                where the environment `restarts_late`, after sitting out one step. If not, it must
+                be reset.
         """
         if not self.state.groups:
             raise RuntimeError(NOT_RUNNING)
         # If this fails some copies have stepped and others not, so only a reset can follow.
         state, self.state, acted = self.state, _STOPPED, self.playing
+        recorded = acted if self.env.alive is None else self.env.alive
         observations, playing, infos, rewards, rewarded, *flags, ended = self.env.step(actions)
         rewards = self.memory.pay(rewards, rewarded)
-        self.state = state = self.memory.update(state, actions, observations, rewards, acted)
+        self.state = state = self.memory.update(state, actions, observations, rewards, recorded)
         self.playing, self.infos = playing, infos
         self.steps = self.steps + 1
         self._returns = self._returns + rewards
         totals = self._returns.take(ended, axis=0), self.steps.take(ended)
-        if restart and len(ended):
-            self.reset(rows=ended)
+        restarting = ended
+        if self.env.restarts_late:
+            self.steps[ended] = 0
+            restarting = ended[:0] if acted is None else np.flatnonzero(~acted.any(axis=1))
+        if restart and len(restarting):
+            self.reset(rows=restarting)
         return Transition(state, rewards, flags[0], flags[1], acted, playing, infos, ended, *totals)
 
     def action_masks(self) -> list[np.ndarray | None]:

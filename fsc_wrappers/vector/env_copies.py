@@ -44,10 +44,10 @@ class EnvCopies(BatchedEnv):
         is_fixed = all(
             not x.shape and x.is_discrete and set(map(type, x.path)) <= {int} for x in leaves
         )
-        has_masks = any(own.spaces.mask for own in spaces.groups)
-        self._own: Callable[[ByAgent], ByAgent] = (
-            dict if is_fixed and not has_masks else _copied_nest
-        )
+        is_fixed &= all(own.spaces.is_plain for own in spaces.groups)
+        self._own: Callable[[ByAgent], ByAgent] = dict if is_fixed else _copied_nest
+        if spaces.unsized:  # which may be objects of any kind
+            self._own = copy.deepcopy
         self._streams: list[Any] = [None] * len(envs)
         self._playing: list[list[Any]] = [[] for _ in envs]
         self._observations: list[ByAgent] = [{} for _ in envs]

@@ -22,6 +22,7 @@ class GameCopies(BatchedEnv):
     """Steps all copies with one call to the game, and keeps their horizons."""
 
     game: BatchedGame
+    is_vectorised = True
 
     def __init__(
         self, game: BatchedGame, num_envs: int, spaces: JointSpaces, render_mode: str | None = None

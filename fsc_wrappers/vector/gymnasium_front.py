@@ -20,7 +20,7 @@ from fsc_wrappers.wrappers.base import NOT_RUNNING, MemoryWrapper
 
 
 class GymnasiumCopies(VectorEnv[Any, Any, Any], MemoryWrapper):
-    """Behaves as `SyncVectorEnv` does over wrapped environments, in this process or on workers."""
+    """Behaves as `gymnasium.make_vec` does over wrapped environments."""
 
     def __init__(self, copies: BatchedMemory, autoreset_mode: AutoresetMode) -> None:
         self.copies = copies
@@ -82,6 +82,8 @@ class GymnasiumCopies(VectorEnv[Any, Any, Any], MemoryWrapper):
         ]
 
     def _infos(self, infos: dict[str, Any], by_copy: Any, rows: Sequence[int]) -> dict[str, Any]:
+        if by_copy is None:
+            return dict(self.copies.env.batched_infos())
         for row in rows:
             if info := by_copy[row].get(SOLE_AGENT):
                 infos = self._add_info(infos, info, row)
@@ -98,6 +100,8 @@ class GymnasiumCopies(VectorEnv[Any, Any, Any], MemoryWrapper):
 
     def set_attr(self, name: str, values: Any) -> None:
         """Set an attribute of every copy, to one value or from a list with a value for each."""
+        if self.copies.env.is_vectorised and isinstance(values, list | tuple):
+            raise ValueError(f"these copies share {name!r}. Pass vectorization_mode='sync'")
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         for row, value in zip(range(self.num_envs), values, strict=True):
             self.copies.env.visit(partial(attributes.set_attribute, name, value), [row])

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import pkgutil
 from functools import partial
-from typing import Any, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
 import gymnasium
 from gymnasium.vector import AutoresetMode
 
-from fsc_wrappers.checks import check_count, check_flag
+from fsc_wrappers.checks import check_choice, check_count, check_flag
 from fsc_wrappers.envs.adapters import as_parallel
 from fsc_wrappers.envs.gymnasium_agents import SOLE_AGENT
-from fsc_wrappers.envs.sources import make_env, portable
+from fsc_wrappers.envs.libraries import simulator_of
+from fsc_wrappers.envs.simulators.base import agents_of
+from fsc_wrappers.envs.sources import make_env, portable, resolve, takes_num_envs
 from fsc_wrappers.extras import require
 from fsc_wrappers.games.catalog import is_game, load_game
 from fsc_wrappers.memory.joint import JointMemory
@@ -21,23 +24,33 @@ from fsc_wrappers.vector.batched_memory import BatchedMemory
 from fsc_wrappers.vector.env_copies import EnvCopies
 from fsc_wrappers.vector.game_copies import GameCopies
 from fsc_wrappers.vector.gymnasium_front import GymnasiumCopies
+from fsc_wrappers.vector.native_copies import NativeCopies, native_form
 from fsc_wrappers.vector.parallel_front import ParallelVectorMemory
 from fsc_wrappers.vector.worker_copies import WorkerCopies
 from fsc_wrappers.wrappers.base import check_has_no_memory, memory_for
 from fsc_wrappers.wrappers.dispatch import SourceKeywords, split_settings
 
+VectorizationMode = Literal["sync", None]
+
 
 @takes_fields(Options, keeps_rest=True)
 def make_batched(
-    source: Any, num_envs: int = 1, *, workers: int = 0, **settings: Any
+    source: Any,
+    num_envs: int = 1,
+    *,
+    workers: int = 0,
+    vectorization_mode: VectorizationMode = None,
+    **settings: Any,
 ) -> BatchedMemory:
     """Copies of an environment with their memory, as arrays: the form that learners step.
 
     Args:
-        source: Whatever `make` takes. A bundled game or a problem file is stepped as arrays, in
-            this process.
+        source: Whatever `make` takes. A bundled game, a problem file, JaxMARL, Jumanji and VMAS
+            are stepped as one batch, in this process.
         num_envs: The number of copies.
         workers: Processes to share the copies among. The results for a seed do not depend on it.
+        vectorization_mode: "sync" steps a Gymnasium environment copy by copy, as workers do. By
+            default its native vector form is used, if it has one.
         **settings: As for `make`.
 
     Returns:
@@ -46,8 +59,20 @@ def make_batched(
     >>> make_batched("matiger", 8, window=1).memory.information
     'window 1, observations shared (delay 1, window 1)'
     """
+    return _batched(source, num_envs, workers, vectorization_mode, settings, may_restart_late=True)
+
+
+def _batched(
+    source: Any,
+    num_envs: int,
+    workers: int,
+    vectorization_mode: VectorizationMode,
+    settings: dict[str, Any],
+    may_restart_late: bool,
+) -> BatchedMemory:
     check_count("num_envs", num_envs, least=1)
     check_count("workers", workers, least=0)
+    check_choice("vectorization_mode", vectorization_mode, VectorizationMode)
     given, env_kwargs = split_settings(settings)
     options = Options(**given)
     if is_game(source):
@@ -57,18 +82,46 @@ def make_batched(
         memory = JointMemory(game.observation_spaces, game.action_spaces, options)
         memory.check_copies(num_envs)
         return BatchedMemory(GameCopies(game, num_envs, memory.spaces, render_mode), memory)
+    env_kwargs |= {"num_envs": num_envs} if takes_num_envs(source) else {}
     build = partial(make_env, portable(source) if workers else source, **env_kwargs)
     first = build()
     if not given:
         check_has_no_memory(first)
+    if simulator_of(first):
+        return _simulator_copies(first, num_envs, options, workers or vectorization_mode)
     memory = memory_for(as_parallel(first, options.multi_agent), options)
     memory.check_copies(num_envs)
     if workers:
         first.close()
         shared = WorkerCopies(build, num_envs, memory.spaces, options.multi_agent, workers)
         return BatchedMemory(shared, memory)
+    # A function may have changed the environment that its `spec` describes.
+    is_id = isinstance(source, str) and not callable(resolve(source))
+    may_be_native = is_id and may_restart_late and memory.agents == [SOLE_AGENT]
+    if (
+        may_be_native
+        and not vectorization_mode
+        and (native := native_form(first, num_envs)) is not None
+    ):
+        first.close()
+        return BatchedMemory(NativeCopies(native, memory.spaces), memory)
     envs = [first, *(build() for _ in range(num_envs - 1))]
     return BatchedMemory(EnvCopies(envs, memory.spaces, options.multi_agent), memory)
+
+
+def _simulator_copies(env: Any, num_envs: int, options: Options, one_by_one: Any) -> BatchedMemory:
+    library = simulator_of(env)
+    if one_by_one:
+        raise ValueError(
+            f"{library} steps all its copies as one batch, in this process. Leave out workers and "
+            "vectorization_mode"
+        )
+    agents = agents_of(env, options.multi_agent)
+    memory = JointMemory(agents.observation_spaces, agents.action_spaces, options)
+    memory.check_copies(num_envs)
+    name = "vmas_copies:VmasCopies" if library == "vmas" else "jax_copies:JaxCopies"
+    copies = pkgutil.resolve_name(f"{__package__}.{name}")(agents, num_envs, memory.spaces)
+    return BatchedMemory(copies, memory)
 
 
 @overload
@@ -78,6 +131,7 @@ def make_vec(
     *,
     workers: int = 0,
     autoreset_mode: AutoresetMode | str | None = None,
+    vectorization_mode: VectorizationMode = None,
     **settings: Unpack[SourceKeywords],
 ) -> Any: ...
 @overload
@@ -89,6 +143,7 @@ def make_vec(
     *,
     workers: int = 0,
     autoreset_mode: AutoresetMode | str | None = None,
+    vectorization_mode: VectorizationMode = None,
     **settings: Any,
 ) -> Any:
     """Copies of `make(source)` behind a vector API.
@@ -98,6 +153,8 @@ def make_vec(
         num_envs: The number of copies.
         workers: Processes to share the copies among. By default they all run in this one.
         autoreset_mode: When a single agent's copies restart. By default at the next step.
+        vectorization_mode: "sync" steps a Gymnasium environment copy by copy. By default its
+            native vector form is used, if it has one and copies restart at the next step.
         **settings: As for `make`.
 
     Returns:
@@ -110,7 +167,14 @@ def make_vec(
     (3, 16)
     """
     mode = None if autoreset_mode is None else AutoresetMode(autoreset_mode)
-    copies = make_batched(source, num_envs, workers=workers, **settings)
+    copies = _batched(
+        source,
+        num_envs,
+        workers,
+        vectorization_mode,
+        settings,
+        mode in (None, AutoresetMode.NEXT_STEP),
+    )
     if copies.memory.agents == [SOLE_AGENT] and copies.env.visit(_is_gymnasium, [0])[0]:
         return GymnasiumCopies(copies, mode or AutoresetMode.NEXT_STEP)
     if mode not in (None, AutoresetMode.SAME_STEP):
@@ -119,7 +183,7 @@ def make_vec(
 
 
 def _is_gymnasium(env: Any) -> bool:
-    return isinstance(env, gymnasium.Env)
+    return isinstance(env, gymnasium.Env | gymnasium.vector.VectorEnv)
 
 
 @overload
@@ -156,7 +220,7 @@ def make_sb3(
     require("stable_baselines3", extra="sb3")
     from fsc_wrappers.vector.sb3_front import SB3Memory
 
-    copies = make_batched(source, num_envs, workers=workers, **settings)
+    copies = _batched(source, num_envs, workers, None, settings, may_restart_late=False)
     try:
         return SB3Memory(copies, pad_absent=pad_absent)
     except BaseException:

@@ -23,7 +23,7 @@ class ParallelVectorMemory(AgentsWrapper):
 
     - `playing`: by agent, the copies where it must act next.
     - `action_mask`: by agent, if the environment has masks outside its observations.
-    - `env_infos`: each copy's own infos, unless it is a batched game.
+    - `env_infos`: each copy's own infos, or a batched simulator's as arrays. Games have none.
     - `ended`, after a step: a flag for each copy. If any is set, `final_obs` and `final_info` hold
       what the step reached, before the restart.
 
@@ -102,9 +102,8 @@ class ParallelVectorMemory(AgentsWrapper):
         infos: dict[str, Any] = {
             "playing": self._by_agent(everyone if playing is None else playing)
         }
-        if self.copies.infos is None:
-            return infos
-        infos["env_infos"] = self.copies.infos
+        if (own := self.copies.infos or self.copies.env.batched_infos()) is not None:
+            infos["env_infos"] = own
         for group, masks in zip(self.memory.spaces.groups, self.copies.env.action_masks()):
             if masks is not None and group.spaces.mask is None:
                 for row, agent in enumerate(group.agents):

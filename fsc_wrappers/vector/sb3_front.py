@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
@@ -37,7 +38,10 @@ class SB3Memory(VecEnv, MemoryWrapper):
         self.copies = copies
         self.possible_agents = copies.memory.agents
         self.render_mode = copies.env.render_mode
-        self._use(copies.memory)
+        self._use(copies.memory, keeps_unsized=False)
+        if unsized := copies.memory.spaces.unsized:
+            message = f"Stable-Baselines3 needs a fixed size, so {', '.join(unsized)} is left out"
+            warnings.warn(message, stacklevel=3)
         self._rows = rows = Rows(copies.memory, self.encodings)
         self._size = len(self.possible_agents)
         self._padding = rows.padding() if pad_absent and self._size > 1 else None
@@ -181,8 +185,10 @@ class SB3Memory(VecEnv, MemoryWrapper):
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
         copies = {row // self._size for row in self._get_indices(indices)}
-        if self.copies.env.game is not None and len(copies) < self.copies.num_envs:
-            raise ValueError(f"copies of a batched game share {attr_name!r}: set it for all")
+        if self.copies.env.is_vectorised and len(copies) < self.copies.num_envs:
+            raise ValueError(
+                f"copies that are stepped as one batch share {attr_name!r}: set it for all"
+            )
         self._visit(partial(attributes.set_attribute, attr_name, value), indices)
 
     def env_method(

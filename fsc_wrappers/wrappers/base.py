@@ -28,9 +28,9 @@ class MemoryWrapper:
     memory: JointMemory
     encodings: list[Encoding]
 
-    def _use(self, memory: JointMemory) -> ByAgent:
+    def _use(self, memory: JointMemory, keeps_unsized: bool = True) -> ByAgent:
         """Take on a memory, and return each agent's wrapped observation space."""
-        self.memory, self.encodings = memory, encodings_for(memory)
+        self.memory, self.encodings = memory, encodings_for(memory, keeps_unsized)
         self._needs_rewards = (
             memory.options.remember_rewards or memory.options.reward != "individual"
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import product
 from operator import itemgetter
 from typing import Any
 
@@ -18,7 +19,7 @@ from fsc_wrappers.spaces.arrays import Arrays, map_arrays
 def read_observations(spaces: JointSpaces, batches: Mapping[Any, Any], copies: int) -> list[Arrays]:
     """Check and copy each agent's batch of observations."""
     return [
-        _stack([group.spaces.read_batch(batches[x], (copies,), x) for x in group.agents])
+        _stack([group.spaces.read_batch(batches[x], copies, x) for x in group.agents])
         for group in spaces.groups
     ]
 
@@ -39,7 +40,7 @@ def read_actions(
 
 def encode_batches(spaces: JointSpaces, encodings: list[Encoding], state: JointState) -> ByAgent:
     """Each agent's batch of wrapped observations."""
-    batches = dict.fromkeys(spaces.agents)
+    batches: ByAgent = dict.fromkeys(spaces.agents)
     for group, encoding, own in zip(spaces.groups, encodings, state.groups):
         if len(group.agents) == 1:
             batches[group.agents[0]] = map_arrays(_SOLE_COLUMN, encoding.encode(own))
@@ -49,6 +50,9 @@ def encode_batches(spaces: JointSpaces, encodings: list[Encoding], state: JointS
         encoded = encoding.encode(turned)
         for row, agent in enumerate(group.agents):
             batches[agent] = map_arrays(itemgetter(row), encoded)
+    for group in spaces.groups:  # Gymnasium batches what has no fixed size as a tuple
+        for key, agent in product(group.spaces.unsized, group.agents):
+            batches[agent][key] = tuple(batches[agent][key])
     return batches
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 from dataclasses import fields
 from typing import Any, Unpack, overload
 
@@ -10,6 +11,7 @@ from gymnasium.vector import VectorEnv
 from pettingzoo import AECEnv, ParallelEnv
 
 from fsc_wrappers.envs.adapters import as_parallel
+from fsc_wrappers.envs.libraries import simulator_of
 from fsc_wrappers.envs.sources import make_env
 from fsc_wrappers.memory.options import OptionKeywords, Options
 from fsc_wrappers.signatures import takes_fields
@@ -18,6 +20,13 @@ from fsc_wrappers.wrappers.base import check_has_no_memory
 from fsc_wrappers.wrappers.gymnasium_env import GymMemory
 from fsc_wrappers.wrappers.gymnasium_vector import GymVectorMemory
 from fsc_wrappers.wrappers.parallel import ParallelMemory
+
+# Imported on use, as each imports its library.
+_SIMULATORS = {
+    "jaxmarl": "fsc_wrappers.wrappers.jaxmarl_env:JaxMARLMemory",
+    "jumanji": "fsc_wrappers.wrappers.jumanji_env:JumanjiMemory",
+    "vmas": "fsc_wrappers.wrappers.vmas_env:VmasMemory",
+}
 
 
 # PettingZoo ships no types, so mypy takes its two classes for Any. Editors read its source.
@@ -36,12 +45,13 @@ def wrap(env: Any, **options: Unpack[OptionKeywords]) -> Any:
     """Give the agents of an environment a finite memory.
 
     Args:
-        env: A Gymnasium (single or vector), PettingZoo (parallel or AEC) or posggym environment.
+        env: An environment of Gymnasium (single or vector), PettingZoo (parallel or AEC), posggym,
+            JaxMARL, Jumanji or VMAS, or any object with PettingZoo's parallel methods.
         **options: What each agent remembers and hears; `Options` describes each.
 
     Returns:
-        An environment of the same API whose observations are information states. One of posggym
-        becomes a `ParallelEnv`.
+        An environment of the same API whose observations are information states. One of posggym,
+        or with no base class, becomes a `ParallelEnv`.
 
     >>> wrap(gymnasium.make("CartPole-v1"), window=2).observation_space.shape
     (16,)
@@ -52,6 +62,8 @@ def wrap(env: Any, **options: Unpack[OptionKeywords]) -> Any:
         return GymMemory(env, **options)
     if isinstance(env, AECEnv):
         return AECMemory(env, **options)
+    if library := simulator_of(env):
+        return pkgutil.resolve_name(_SIMULATORS[library])(env, **options)
     return ParallelMemory(as_parallel(env), **options)
 
 
@@ -71,8 +83,9 @@ def make(source: Any, **settings: Any) -> Any:
     """Build an environment and give its agents a memory.
 
     Args:
-        source: A bundled game, a problem file, `posggym:ID`, a Gymnasium id, `module:callable`,
-            or a function that returns an environment.
+        source: A bundled game, a problem file, a Gymnasium id, `posggym:ID`, `jaxmarl:NAME`,
+            `jumanji:ID`, `vmas:SCENARIO`, `module:callable`, or a function that returns an
+            environment.
         **settings: The fields of `Options`, and `horizon`, the length of an episode. Any others go
             to the environment; put those that share a name with an option in `env_kwargs`.
 

@@ -123,7 +123,7 @@ class GymVectorMemory(VectorWrapper, MemoryWrapper):
             return
         for state, arrays in zip(self._state.groups, observations):
             for old, new in zip(state.observation, arrays):
-                if not np.array_equal(old[~chosen], new[~chosen], equal_nan=True):
+                if old.dtype != object and not np.array_equal(old[~chosen], new[~chosen], True):
                     self._state = _STOPPED
                     raise ValueError(
                         f"{self.env} ignored reset_mask and restarted other rows too. Call reset() "

@@ -1,11 +1,16 @@
 """Imports of optional packages, which CI must have."""
 
-import importlib
+import importlib.util
 import os
 
 import pytest
 
+from fsc_wrappers.envs.libraries import LIBRARIES, load_library
+
 
 def optional(name):
     """The module. If it is missing, the tests that need it skip, or fail in CI."""
+    library = name.partition(".")[0]
+    if library in LIBRARIES and importlib.util.find_spec(library):
+        load_library(library)  # a plain import of JaxMARL would take pytest's sys.stdout away
     return importlib.import_module(name) if os.environ.get("CI") else pytest.importorskip(name)

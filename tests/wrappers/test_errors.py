@@ -15,9 +15,7 @@ NEST = spaces.Dict({"x": BOX, "y": PAIR})
 
 
 @pytest.mark.parametrize("api", [Parallel, Gym, Vector])
-@pytest.mark.parametrize(
-    "space", [spaces.Text(3), spaces.Sequence(THREE), spaces.Dict({}), spaces.Box(0, 1, (0,))]
-)
+@pytest.mark.parametrize("space", [spaces.Space((2,)), spaces.Box(0, 1, (0,))])
 def test_an_unsupported_space(api, space):
     script = constant_script("a", spaces.Dict({"ok": THREE, "bad": space}), THREE, [])
     with pytest.raises(TypeError, match=r"agent '(a|agent)': observation\['bad'\]"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import json
 import os
 import sys
@@ -60,8 +59,7 @@ def _run(name: str, arguments: list[str]) -> int:
         flags = require(f"{__name__}.flags", extra="baselines")
         with console.escaped_stderr():
             command, typed = flags.parse(module.Command, prog, arguments)
-        # Environments print, and must not spoil the JSON.
-        with contextlib.redirect_stdout(sys.stderr), console.plain_warnings(prog):
+        with console.prints_to_stderr(), console.plain_warnings(prog):
             report = command.run(typed)
     except KeyboardInterrupt as interrupt:
         console.write([f"{prog}: {str(interrupt) or 'interrupted'}"], sys.stderr)

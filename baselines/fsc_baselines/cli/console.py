@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import TextIO
 
 from fsc_baselines.runs.messages import printable
@@ -32,6 +33,22 @@ def escaped_stderr() -> Iterator[None]:
     finally:
         if text := _COLOUR.sub("", caught.getvalue()).rstrip():
             write(text.split("\n"), sys.stderr)
+
+
+@contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """Environments print, and must not spoil the JSON. Some go round `sys.stdout`, or reset it."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr), redirect_stderr(sys.stderr):
+            yield
+    finally:
+        if sys.__stdout__ is not None:
+            sys.__stdout__.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 @contextmanager

@@ -27,8 +27,8 @@ class Command(Output, EnvFlags):
     """Learn a finite-state controller from samples, save it and score it on fresh episodes."""
 
     env: Annotated[tyro.conf.Positional[str | None], tyro.conf.arg(metavar="ENV")] = None
-    """A bundled game (matiger if left out), a problem file, posggym:ID, a Gymnasium id or
-    module:callable."""
+    """A bundled game (matiger if left out), a problem file, a Gymnasium id, posggym:ID,
+    jaxmarl:NAME, jumanji:ID, vmas:SCENARIO or module:callable."""
     out: Path | None = None
     """The run folder. By default a new one under runs/."""
     resume: bool = False
@@ -44,10 +44,12 @@ class Command(Output, EnvFlags):
                 show(done, f"{row['steps']:,} steps{latest}")
 
             result = fsc_baselines.train(self.env, on_iteration=watch, **typed)
+        seconds = result.compile_seconds
+        compiling = f", and {seconds:.1f} to compile" if seconds > 0.05 else ""
         lines = [
             f"{result.env} with {result.information}",
             *score_lines(result, "fresh episodes"),
-            f"{result.algo}: {result.steps:,} steps in {result.cpu_seconds:.1f} CPU seconds",
+            f"{result.algo}: {result.steps:,} steps in {result.cpu_seconds:.1f} CPU seconds{compiling}",
             f"saved in {result.out}",
         ]
         return Report(as_json(result), lines)

@@ -26,11 +26,13 @@ class MissingCodeError(ValueError):
 
 
 def describe_space(space: spaces.Space[Any], arrays: Snapshot) -> dict[str, Any]:
-    """A space that memories support, as JSON."""
+    """A space as JSON. Of a part with no fixed size, which no policy reads, nothing is kept."""
     if isinstance(space, spaces.Dict):
         return {"Dict": [[key, describe_space(x, arrays)] for key, x in space.spaces.items()]}
     if isinstance(space, spaces.Tuple):
         return {"Tuple": [describe_space(part, arrays) for part in space.spaces]}
+    if space.shape is None:
+        return {"Unsized": {}}
     if isinstance(space, spaces.Discrete):
         return {"Discrete": {"n": int(space.n), "start": int(space.start)}}
     if isinstance(space, spaces.MultiBinary):
@@ -52,6 +54,8 @@ def build_space(description: dict[str, Any], arrays: Snapshot) -> spaces.Space[A
         return spaces.Dict([(build_id(key), build_space(part, arrays)) for key, part in parts])
     if kind == "Tuple":
         return spaces.Tuple([build_space(part, arrays) for part in parts])
+    if kind == "Unsized":
+        return spaces.Space()
     parts = _with_arrays(parts, arrays)
     if kind == "Box":
         low, high = (np.full(parts["shape"], parts[x], parts["dtype"]) for x in ("low", "high"))

@@ -17,12 +17,13 @@ from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
 from fsc_baselines.policies.play import play
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.sampling import ActionParts
-from fsc_wrappers import BatchedMemory, JointState, Options, make_batched
-from fsc_wrappers.envs import HorizonError, declared_limit
+from fsc_wrappers import BatchedMemory, JointMemory, JointState, Options, make_batched
+from fsc_wrappers.envs import HorizonError, declared_limit, is_stateless, simulator_of
 from fsc_wrappers.spaces import Arrays
 
 MAX_EPISODE_STEPS = 30_000  # where no horizon or time limit says more
 _TRIAL_COPIES = 4
+_STEP_NUMBERS = 2**21  # in one step's information states, over the default number of copies
 
 
 class Lengths(NamedTuple):
@@ -45,8 +46,10 @@ class EnvFactory:
     def __init__(self, environment: Environment, discount: float | None = None) -> None:
         self.environment = environment
         self.source = source = environment.source
-        if hasattr(source, "reset") and not isinstance(source, type):  # an environment itself
+        is_built = hasattr(source, "reset") and not isinstance(source, type)
+        if is_built and not is_stateless(source):
             self.source = partial(_copy_of, source)
+        self._stateless: Any = None  # serves every set of copies, which then compile once
         self.game = game = environment.game()
         self.horizon = environment.horizon
         self.discount: float | None = None
@@ -64,8 +67,26 @@ class EnvFactory:
         """`count` copies with the memory of `options`."""
         if self.game is not None:
             return make_batched(self.game, count, **vars(options), **env_kwargs)
+        if self._stateless is not None:
+            return make_batched(self._stateless, count, **vars(options))
         env_kwargs |= self.environment.settings
-        return make_batched(self.source, count, env_kwargs=env_kwargs, **vars(options))
+        env = make_batched(self.source, count, env_kwargs=env_kwargs, **vars(options))
+        if env.env.is_vectorised and env.env.visit(is_stateless, [0])[0]:
+            (self._stateless,) = env.env.visit(lambda x: x, [0])
+        return env
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether the copies made so far are of a JAX simulator."""
+        return self._stateless is not None
+
+    def default_copies(self, options: Options) -> int:
+        """As many as make a step cheap, and no more than a short rollout has room for."""
+        with closing(self.copies(1, options)) as env:
+            memory, most = env.memory, 256 if env.env.is_vectorised else 32
+        if self.game is not None:
+            most = max(4, 512 // max(2, len(memory.agents)))
+        return max(1, min(most, _STEP_NUMBERS // state_numbers(memory)))
 
     def lengths(self, options: Options) -> Lengths:
         """What the environment declares, or else what random play shows.
@@ -85,6 +106,9 @@ class EnvFactory:
             (limit,) = env.env.visit(declared_limit, [0])
             if limit is not None and self.horizon is None:
                 return Lengths(limit, limit)
+            if env.env.visit(simulator_of, [0]) == ["vmas"]:
+                # Its scenarios end on success or failure, so a policy can go on for ever.
+                return Lengths(limit, limit)
             lengths, is_cut = _first_episodes(env, self.horizon or MAX_EPISODE_STEPS)
         limit = int(lengths[0]) if is_cut.all() and (lengths == lengths[0]).all() else None
         if self.horizon is None:
@@ -101,6 +125,11 @@ class EnvFactory:
         except HorizonError as error:
             return EnvFactory(replace(self.environment, horizon=error.limit))
         return self
+
+
+def state_numbers(memory: JointMemory) -> int:
+    """The numbers in one copy's information states, over all its agents."""
+    return sum(memory.of(agent).layout.width for agent in memory.agents)
 
 
 def _first_episodes(env: BatchedMemory, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 
 from fsc_baselines.algos.settings import Training
@@ -18,9 +19,24 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped a run, and its checkpoint is written."""
 
 
-def budget_clock(device: str) -> Callable[[], float]:
+class BudgetClock:
     """CPU time, or the wall clock on another device, since waiting for one takes no CPU time."""
-    return time.process_time if device.startswith("cpu") else time.perf_counter
+
+    def __init__(self, device: str) -> None:
+        self._now = time.process_time if device.startswith("cpu") else time.perf_counter
+        self._began = self._now()
+        self.compile_seconds = 0.0
+
+    def elapsed(self) -> float:
+        """The seconds since the clock was made, less those spent on compiling."""
+        return self._now() - self._began - self.compile_seconds
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Count some time apart."""
+        began = self._now()
+        yield
+        self.compile_seconds += self._now() - began
 
 
 class TrainingLoop:

@@ -13,7 +13,7 @@ from gymnasium.error import DependencyNotInstalled
 _KNOWN = sys.stdlib_module_names | {
     *("fsc_wrappers", "fsc_baselines", "gymnasium", "pettingzoo", "posggym", "numpy", "scipy"),
     *("torch", "numba", "matplotlib", "PIL", "safetensors", "filelock", "loky", "ray", "tyro"),
-    "jax",
+    *("jax", "jaxmarl", "jumanji", "vmas"),
 }
 
 

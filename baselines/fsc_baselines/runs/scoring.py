@@ -13,13 +13,14 @@ import numpy as np
 from fsc_baselines.policies.play import Step, play
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.policies.table import TableActor
-from fsc_baselines.runs.factory import MAX_EPISODE_STEPS, EnvFactory
+from fsc_baselines.runs.factory import MAX_EPISODE_STEPS, EnvFactory, state_numbers
 from fsc_baselines.runs.seeding import global_seed
 from fsc_wrappers import Options
 from fsc_wrappers.checks import check_count
 from fsc_wrappers.envs import declared_limit
 
 _BATCH_NUMBERS = 2**21
+_SCORE_NUMBERS = 2**30  # in all the information states of a default score
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,10 +47,15 @@ class Score:
     unknown_share: float | None
 
 
-def default_episodes(factory: EnvFactory) -> int:
-    """20,000 where episodes are cheap, fewer for crowds and for outside environments."""
+def default_episodes(factory: EnvFactory, options: Options, numbers: int) -> int:
+    """20,000 where episodes are cheap; fewer for outside environments, crowds and images.
+
+    `numbers` is the size of one step's information states.
+    """
     if factory.game is None:
-        return 200
+        return min(
+            200, max(4, _SCORE_NUMBERS // (numbers * (factory.lengths(options).longest or 1)))
+        )
     agent_steps = len(factory.game.possible_agents) * (factory.game.horizon or 1)
     return min(20_000, max(200, 4_000_000 // agent_steps))
 
@@ -62,20 +68,26 @@ def score(
     seed: int = 0,
     greedy: bool = False,
     options: Options | None = None,
+    copies: int | None = None,
 ) -> Score:
-    """Play `episodes` episodes, on random streams that no training run with this seed used."""
-    episodes = default_episodes(factory) if episodes is None else episodes
+    """Play `episodes` episodes, on random streams that no training run with this seed used.
+
+    A JAX simulator that is compiled for some number of `copies` plays with that many.
+    """
+    options, width = options or policy.memory.options, state_numbers(policy.memory)
+    episodes = default_episodes(factory, options, width) if episodes is None else episodes
     check_count("episodes", episodes, least=1, most=10**8)
-    width = sum(policy.memory.of(agent).layout.width for agent in policy.memory.agents)
-    most = 16 if factory.game is None else min(4096, max(1, _BATCH_NUMBERS // width))
+    most = min(4096, max(1, _BATCH_NUMBERS // width))
+    if factory.game is None:
+        most = factory.default_copies(options)
     count = math.ceil(episodes / math.ceil(episodes / most))
+    count = copies if copies and factory.is_compiled else count
     # Each copy owes a fixed number. Taking the first to finish would favour short episodes.
     owed = (episodes + np.arange(count)) // count
     env_seed, policy_seed = np.random.default_rng([seed, 2]).integers(2**31, 2**32, 2).tolist()
     player = Policy(policy.memory, policy.actors, policy_seed)
     has_tables = any(isinstance(actor, TableActor) for actor in policy.distinct_actors)
     totals, visits = _Totals(), np.zeros(2)
-    options = options or policy.memory.options
     with global_seed(env_seed), closing(factory.copies(count, options)) as env:
         policy.check(env.memory)
         limit = factory.game.horizon if factory.game else factory.horizon

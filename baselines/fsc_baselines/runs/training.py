@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, fields
@@ -16,9 +17,9 @@ from threadpoolctl import threadpool_limits
 from fsc_baselines.algos.settings import Training, TrainingKeywords
 from fsc_baselines.algos.task import Learner, Task
 from fsc_baselines.runs.environment import Environment
-from fsc_baselines.runs.factory import MAX_EPISODE_STEPS, EnvFactory, Lengths
+from fsc_baselines.runs.factory import EnvFactory, Lengths
 from fsc_baselines.runs.folder import Row, RunFolder
-from fsc_baselines.runs.loop import TrainingLoop, budget_clock
+from fsc_baselines.runs.loop import BudgetClock, TrainingLoop
 from fsc_baselines.runs.resuming import resumed_settings
 from fsc_baselines.runs.scoring import Score, score
 from fsc_baselines.runs.seeding import global_seed
@@ -54,6 +55,7 @@ class TrainResult(Score):
     seed: int
     steps: int
     cpu_seconds: float
+    compile_seconds: float  # of a JAX simulator, which `cpu_seconds` leaves out
 
 
 @takes_fields(Options, Training)
@@ -123,9 +125,11 @@ def train(
             factory = factory.within_own_limit(options)
         # The first copies pay for the environment's imports, which are not the learner's time.
         lengths = check_trainable(factory, options, is_new=not resume)
-        clock = budget_clock(training.device)
-        began = clock()
-        task = _task(factory, options, training, lengths, stack)
+        copies = training.num_envs or factory.default_copies(options)
+        if training.algo == "tabular":
+            check_count("num_envs", copies, least=1, most=_MOST_TABULAR_COPIES)
+        clock = BudgetClock(training.device)
+        task = _task(factory, options, training, lengths, copies, clock, stack)
         learner: Learner = build(task, training)
         if folder is None:
             folder = RunFolder.create(out, "train", environment, task.env.memory, asdict(training))
@@ -133,14 +137,14 @@ def train(
         elif (stored := folder.record())["env"]["horizon"] is None and environment.horizon:
             horizons = dict.fromkeys(("horizon", "given_horizon"), environment.horizon)
             folder.write_record({**stored, "env": stored["env"] | horizons})
-        loop = TrainingLoop(folder, task, learner, training, lambda: clock() - began)
+        loop = TrainingLoop(folder, task, learner, training, clock.elapsed)
         listeners = [] if on_iteration is None else [on_iteration]
         if board is not None:
             writer = stack.enter_context(closing(board.Writer(str(folder.path / "tensorboard"))))
             listeners.insert(0, lambda row, _: _log_scalars(writer, row))
         loop.run(listeners)
         policy = learner.policy()
-        final = score(policy, factory, training.eval_episodes, seed=training.seed)
+        final = score(policy, factory, training.eval_episodes, seed=training.seed, copies=copies)
         result = TrainResult(
             out=folder.path,
             env=environment.name,
@@ -149,6 +153,7 @@ def train(
             seed=training.seed,
             steps=loop.steps,
             cpu_seconds=loop.cpu_seconds,
+            compile_seconds=clock.compile_seconds,
             **vars(final),
         )
         folder.write_result(result)
@@ -171,27 +176,34 @@ def check_trainable(factory: EnvFactory, options: Options, *, is_new: bool = Tru
     with closing(factory.copies(1, options)) as env:
         if is_new:
             env.env.visit(check_has_no_memory, [0])
+        if unsized := env.memory.spaces.unsized:
+            message = f"the policy does not read {', '.join(unsized)}, which has no fixed size"
+            warnings.warn(message, stacklevel=3)
     lengths = factory.lengths(options)
     if lengths.longest is None and is_new:
         raise ValueError(
-            f"{factory.environment.name} declares no time limit, and ended no episode in "
-            f"{MAX_EPISODE_STEPS:,} random steps: give a horizon"
+            f"{factory.environment.name} declares no time limit, and its episodes may never end: "
+            "give a horizon"
         )
     return lengths
 
 
 def _task(
-    factory: EnvFactory, options: Options, training: Training, lengths: Lengths, stack: ExitStack
+    factory: EnvFactory,
+    options: Options,
+    training: Training,
+    lengths: Lengths,
+    copies: int,
+    clock: BudgetClock,
+    stack: ExitStack,
 ) -> Task:
     def make_env(count: int, options: Options) -> BatchedMemory:
-        return stack.enter_context(closing(factory.copies(count, options)))
+        env = stack.enter_context(closing(factory.copies(count, options)))
+        with clock.compiling():
+            env.env.compile()
+        return env
 
-    copies = 32
-    if factory.game is not None:
-        copies = max(4, 512 // max(2, len(factory.game.possible_agents)))
-    if training.algo == "tabular":
-        check_count("num_envs", training.num_envs or copies, least=1, most=_MOST_TABULAR_COPIES)
-    env = make_env(training.num_envs or copies, options)
+    env = make_env(copies, options)
     gamma = factory.discount if training.gamma is None else training.gamma
     if gamma is not None:
         return Task(env, factory.horizon, gamma, make_env, lengths.limit)
