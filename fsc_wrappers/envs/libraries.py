@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import io
 import re
 import sys
@@ -10,12 +11,15 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
+import gymnasium
+from gymnasium.wrappers import TimeLimit
+
 from fsc_wrappers.extras import require
 
-# Each is also the name of the extra that installs it.
+# Each but pogema is also the name of the extra that installs it.
 LIBRARIES = (
     *("jaxmarl", "jumanji", "vmas", "lbforaging", "rware", "highway_env", "minigrid"),
-    *("magent2", "mpe2", "popgym"),
+    *("magent2", "mpe2", "popgym", "pogema"),
 )
 # Gymnasium knows an id only once its library is imported.
 _ID_PATTERNS = {
@@ -35,6 +39,8 @@ _BASE_CLASSES = {
 
 def load_library(name: str) -> ModuleType:
     """Import one of `LIBRARIES`, or say which command installs it."""
+    if name == "pogema":
+        return _load_pogema()
     with _silenced():
         return require(name, extra=name.replace("_", "-"))
 
@@ -81,6 +87,28 @@ def is_stateless(env: Any) -> bool:
     False
     """
     return simulator_of(env) in ("jaxmarl", "jumanji")
+
+
+def _load_pogema() -> ModuleType:
+    """pogema pins a Gymnasium whose wrappers passed attributes on, so its own are made to."""
+    try:
+        pogema = importlib.import_module("pogema")
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{error.name} is not installed. pogema pins a Gymnasium that PettingZoo cannot use, "
+            'so run: pip install --no-deps pogema "pydantic<2"',
+            name=error.name,
+        ) from error
+    for kind in (*gymnasium.Wrapper.__subclasses__(), *TimeLimit.__subclasses__()):
+        if kind.__module__.startswith("pogema."):
+            kind.__getattr__ = _inner_attribute  # type: ignore[attr-defined]
+    return pogema
+
+
+def _inner_attribute(wrapper: Any, name: str) -> Any:
+    if name.startswith("_") or name == "env":
+        raise AttributeError(name)
+    return getattr(wrapper.env, name)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import pkgutil
+import sys
 from typing import Any
 
 import gymnasium
@@ -12,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from fsc_wrappers.checks import check_count
 from fsc_wrappers.envs.adapters import ParallelTimeLimit, as_parallel
 from fsc_wrappers.envs.layers import declared_limit
-from fsc_wrappers.envs.libraries import is_stateless, load_library_for, simulator_of
+from fsc_wrappers.envs.libraries import is_stateless, load_library, load_library_for, simulator_of
 from fsc_wrappers.envs.posggym_adapter import load_posggym
 from fsc_wrappers.envs.simulators import building
 from fsc_wrappers.games.catalog import GAMES, is_game, make_game
@@ -105,6 +106,8 @@ def _build(source: Any, horizon: int | None, env_kwargs: dict[str, Any]) -> Any:
     elif isinstance(source, str | EnvSpec):
         return _make_gymnasium(source, settings)
     elif callable(source):
+        if "pogema" in sys.modules:  # the function may be about to build one
+            load_library("pogema")
         env = source(**env_kwargs)
     elif is_stateless(source) and not env_kwargs:
         env = source

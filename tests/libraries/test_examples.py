@@ -7,8 +7,8 @@ import pytest
 from support.venvs import new_python, run
 
 
-def results(example, *arguments, python=sys.executable):
-    printed = run(python, f"examples/{example}.py", *arguments)
+def results(example, *arguments, python=sys.executable, **variables):
+    printed = run(python, f"examples/{example}.py", *arguments, **variables)
     print(printed)
     lines = (line.rpartition(": ") for line in printed.splitlines())
     return {name: float(x) for name, _, x in lines if x.lstrip("-").replace(".", "").isdigit()}
@@ -54,3 +54,8 @@ def test_rllib_beats_every_reactive_policy(tmp_path):
     same_torch = f"torch=={torch.__version__.partition('+')[0]}"
     python = new_python(tmp_path, same_torch, "ray[rllib]")
     assert results("rllib_ppo", python=python)["window 2"] > -15
+
+
+def test_compiled_ippo_needs_the_memory_on_the_switch_riddle():
+    found = results("jaxmarl_ippo", XLA_FLAGS="")  # with the optimiser that conftest turns off
+    assert found["window 5"] > found["window 0"] + 0.2
