@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
-from side_by_side import main, microseconds, report
 
 import fsc_wrappers as fsc
+from side_by_side import main, microseconds, report
 
 COPIES = (256, 2560)
 SCAN_STEPS = 16

@@ -90,13 +90,18 @@ def is_stateless(env: Any) -> bool:
 
 
 def _load_pogema() -> ModuleType:
-    """pogema pins a Gymnasium whose wrappers passed attributes on, so its own are made to."""
+    """pogema pins old versions of pydantic and of Gymnasium, and is given what it uses of them."""
     try:
-        pogema = importlib.import_module("pogema")
+        pydantic = importlib.import_module("pydantic")
+        sys.modules["pydantic"] = importlib.import_module("pydantic.v1")
+        try:
+            pogema = importlib.import_module("pogema")
+        finally:
+            sys.modules["pydantic"] = pydantic
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f"{error.name} is not installed. pogema pins a Gymnasium that PettingZoo cannot use, "
-            'so run: pip install --no-deps pogema "pydantic<2"',
+            "so run: pip install --no-deps pogema; pip install pydantic",
             name=error.name,
         ) from error
     for kind in (*gymnasium.Wrapper.__subclasses__(), *TimeLimit.__subclasses__()):

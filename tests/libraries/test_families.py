@@ -137,8 +137,14 @@ def test_pogema_needs_no_base_class(on_target):
 
 @pytest.mark.parametrize(
     "name",
-    ["adversarial_pursuit_v4", "battle_v4", "battlefield_v5", "combined_arms_v6", "gather_v5"]
-    + ["tiger_deer_v4"],
+    [
+        "adversarial_pursuit_v4",
+        "battle_v4",
+        "battlefield_v5",
+        "combined_arms_v6",
+        "gather_v5",
+        "tiger_deer_v4",
+    ],
 )
 def test_magent2_at_its_default_size(name):
     build = optional(f"magent2.environments.{name}").parallel_env
@@ -175,7 +181,7 @@ def test_magent2s_armies_pool_their_messages_apart():
         ("highway-v0", "highway_env", '".[highway-env]"'),
         ("MiniGrid-MemoryS7-v0", "minigrid", '".[minigrid]"'),
         ("magent2.environments.battle_v4:parallel_env", "magent2", '".[magent2]"'),
-        ("pogema:pogema_v0", "pogema", '--no-deps pogema "pydantic<2"'),
+        ("pogema:pogema_v0", "pogema", "--no-deps pogema; pip install pydantic"),
     ],
 )
 def test_a_missing_library_gives_its_install_command(source, module, command):

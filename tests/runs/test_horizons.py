@@ -96,7 +96,7 @@ def test_a_stored_horizon_past_that_limit_still_opens(tmp_path, to_format_1):
 
 
 def test_an_endless_environment_is_refused_before_training(tmp_path):
-    with pytest.raises(ValueError, match=r"ended no episode .* give a horizon"):
+    with pytest.raises(ValueError, match=r"may never end: give a horizon"):
         train(Lasting, out=tmp_path / "run", **QUICK)
     assert not (tmp_path / "run").exists()
 

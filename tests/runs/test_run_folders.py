@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from fsc_baselines import evaluate, load, train
 from fsc_baselines.cli import main
 from fsc_baselines.runs import files
 from fsc_baselines.runs.folder import FILES, RunFolder
-from fsc_baselines.runs.loop import Interrupted, budget_clock
+from fsc_baselines.runs.loop import BudgetClock, Interrupted
 
 FSC = [sys.executable, "-m", "fsc_baselines.cli"]
 SHORT = {"total_timesteps": 20_000, "eval_episodes": 100}
@@ -236,6 +237,13 @@ def test_tensorboard_gets_the_metrics(tmp_path):
     assert steps == [row["steps"] for row in RunFolder(tmp_path).metrics() if "return" in row]
 
 
-def test_a_budget_counts_time_spent_waiting_for_a_gpu():
-    clocks = [budget_clock(device) for device in ("cpu", "cpu:0", "cuda:1", "mps")]
-    assert clocks == [time.process_time] * 2 + [time.perf_counter] * 2
+def test_a_budget_counts_time_spent_waiting_for_a_gpu_and_leaves_out_compiling(monkeypatch):
+    now = {"process_time": 0.0, "perf_counter": 0.0}
+    for name in now:
+        monkeypatch.setattr(time, name, partial(now.get, name))
+    clocks = [BudgetClock(device) for device in ("cpu", "cpu:0", "cuda:1", "mps")]
+    now.update(process_time=1.0, perf_counter=10.0)
+    with clocks[0].compiling():
+        now.update(process_time=3.0)
+    assert [clock.elapsed() for clock in clocks] == [1, 3, 10, 10]
+    assert clocks[0].compile_seconds == 2

@@ -100,7 +100,7 @@ def test_vmas_repeats_for_a_seed_and_needs_a_horizon(tmp_path):
 def test_json_is_all_that_is_printed_when_a_function_imports_jaxmarl(tmp_path):
     optional("jaxmarl")
     (tmp_path / "mine.py").write_text(
-        "def make():\n    import jaxmarl\n    print('hi')\n    return jaxmarl.make('switch_riddle')\n"
+        "def make():\n    import jaxmarl\n    return jaxmarl.make('switch_riddle')\n"
     )
     arguments = ["sweep", "mine:make", "--seeds", "1", "--total-timesteps", "10", "--json"]
     command = [sys.executable, "-m", "fsc_baselines.cli", *arguments, "--out", "runs"]

@@ -9,6 +9,8 @@ from gymnasium.wrappers.vector import NormalizeObservation, RecordEpisodeStatist
 import fsc_wrappers as fsc
 from support.naive import plain
 
+SYNC = {"vectorization_mode": "sync"}
+
 
 def play(envs, mode):
     results = [envs.reset(seed=5)]
@@ -28,7 +30,7 @@ def play(envs, mode):
 @pytest.mark.parametrize("name", ["CartPole-v1", "FrozenLake-v1"])
 def test_it_equals_gymnasiums_own_vector_of_wrapped_environments(name, mode, workers):
     options = {"window": 3, "horizon": 11}
-    ours = fsc.make_vec(name, 3, workers=workers, autoreset_mode=mode, **options)
+    ours = fsc.make_vec(name, 3, workers=workers, autoreset_mode=mode, **SYNC, **options)
     theirs = SyncVectorEnv([lambda: fsc.make(name, **options)] * 3, autoreset_mode=mode)
     assert isinstance(ours, gymnasium.vector.VectorEnv)
     assert ours.observation_space == theirs.observation_space
@@ -38,7 +40,7 @@ def test_it_equals_gymnasiums_own_vector_of_wrapped_environments(name, mode, wor
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_gymnasiums_vector_wrappers_and_attributes_work(workers):
-    inner = fsc.make_vec("CartPole-v1", 3, workers=workers, horizon=4)
+    inner = fsc.make_vec("CartPole-v1", 3, workers=workers, horizon=4, **SYNC)
     envs = RecordEpisodeStatistics(NormalizeObservation(inner))
     envs.reset(seed=0)
     for _ in range(4):

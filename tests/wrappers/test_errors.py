@@ -145,7 +145,7 @@ def test_describe_refuses_what_is_no_observation(encoding):
         ("no such thing", "unknown environment"),
         ("no_such_module:make", "cannot load"),
         (3, "expected the name of an environment"),
-        (dict, "expected a Gymnasium, PettingZoo or posggym environment"),
+        (dict, "expected an environment of Gymnasium, .* got dict"),
     ],
 )
 def test_a_faulty_source(source, message):

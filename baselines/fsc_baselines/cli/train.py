@@ -45,11 +45,12 @@ class Command(Output, EnvFlags):
 
             result = fsc_baselines.train(self.env, on_iteration=watch, **typed)
         seconds = result.compile_seconds
-        compiling = f", and {seconds:.1f} to compile" if seconds > 0.05 else ""
+        spent = f"{result.cpu_seconds:.1f} CPU seconds"
+        spent += f", and {seconds:.1f} to compile" if seconds else ""
         lines = [
             f"{result.env} with {result.information}",
             *score_lines(result, "fresh episodes"),
-            f"{result.algo}: {result.steps:,} steps in {result.cpu_seconds:.1f} CPU seconds{compiling}",
+            f"{result.algo}: {result.steps:,} steps in {spent}",
             f"saved in {result.out}",
         ]
         return Report(as_json(result), lines)

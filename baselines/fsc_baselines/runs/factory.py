@@ -16,6 +16,7 @@ import numpy as np
 from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
 from fsc_baselines.policies.play import play
 from fsc_baselines.runs.environment import Environment
+from fsc_baselines.runs.seeding import global_seed
 from fsc_baselines.sampling import ActionParts
 from fsc_wrappers import BatchedMemory, JointMemory, JointState, Options, make_batched
 from fsc_wrappers.envs import HorizonError, declared_limit, is_stateless, simulator_of
@@ -82,7 +83,7 @@ class EnvFactory:
 
     def default_copies(self, options: Options) -> int:
         """As many as make a step cheap, and no more than a short rollout has room for."""
-        with closing(self.copies(1, options)) as env:
+        with global_seed(0), closing(self.copies(1, options)) as env:
             memory, most = env.memory, 256 if env.env.is_vectorised else 32
         if self.game is not None:
             most = max(4, 512 // max(2, len(memory.agents)))
@@ -102,7 +103,7 @@ class EnvFactory:
 
     def _find_lengths(self, multi_agent: bool | None) -> Lengths:
         bare = Options(window=0, share="none", encoding="dict", multi_agent=multi_agent)
-        with closing(self.copies(_TRIAL_COPIES, bare)) as env:
+        with global_seed(0), closing(self.copies(_TRIAL_COPIES, bare)) as env:
             (limit,) = env.env.visit(declared_limit, [0])
             if limit is not None and self.horizon is None:
                 return Lengths(limit, limit)

@@ -199,8 +199,9 @@ def _task(
 ) -> Task:
     def make_env(count: int, options: Options) -> BatchedMemory:
         env = stack.enter_context(closing(factory.copies(count, options)))
-        with clock.compiling():
-            env.env.compile()
+        if factory.is_compiled:
+            with clock.compiling():
+                env.env.compile()
         return env
 
     env = make_env(copies, options)
