@@ -1,1 +1,5 @@
 """Who hears whom, and when: teams, neighbours, delay and pooling."""
+
+from fsc_wrappers.channel.slots import Listener
+
+__all__ = ["Listener"]

@@ -26,8 +26,13 @@ class Slots(NamedTuple):
 class Listener(NamedTuple):
     """How an agent reads its messages.
 
-    Listeners with one `padded_with` key get the same slots: sorted by the kind of message, and as
-    many of each kind as any of them needs. With None, there is one slot for each sender in turn.
+    Args:
+        padded_with: Listeners with one key get the same slots: sorted by the kind of message, and
+            as many of each kind as any of them needs. With None, each sender has a slot in turn.
+        hears_self: Whether its own message comes first.
+
+    >>> Listener(padded_with="scouts").hears_self
+    False
     """
 
     padded_with: Hashable = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -49,6 +50,12 @@ class Topology:
                 if self.team_of[sender] != self.team_of[listener]:
                     other = spaces.agents[sender]
                     raise ValueError(f"neighbours lets {name!r} hear {other!r}, of another team")
+
+    def without_neighbours(self) -> Topology:
+        """The same teams, in which everyone hears everyone."""
+        complete = copy.copy(self)
+        complete.is_complete = True
+        return complete
 
     def senders(self, listener: int) -> np.ndarray:
         """Those that `listener` hears, starting after it and wrapping round."""

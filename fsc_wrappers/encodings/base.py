@@ -49,19 +49,19 @@ class Encoding(ABC):
 
     @abstractmethod
     def _build(self) -> spaces.Space[Any]:
-        """Prepare for `layout`, and return the space of what `_encode` gives."""
+        """Prepare for `layout`, and return the space of what `encode_information` gives."""
 
     @abstractmethod
-    def _encode(self, arrays: Arrays) -> Any:
-        """An information state as new arrays, with its batch axes and library."""
+    def encode_information(self, arrays: Arrays) -> Any:
+        """The `arrays` of `layout` as new ones in `state_space`, in their batch and library."""
 
     @abstractmethod
     def _decode(self, encoded: Any) -> Arrays:
-        """Undo `_encode`, in NumPy."""
+        """Undo `encode_information`, in NumPy."""
 
     def encode(self, state: AgentState) -> Any:
         """The observations for `state`: new arrays, with its batch axes and its library."""
-        encoded = self._encode(self.memory.information_state(state))
+        encoded = self.encode_information(self.memory.information_state(state))
         if self._is_plain:
             return encoded
         rest = state.observation[len(self.memory.spaces.observation.blank) :]

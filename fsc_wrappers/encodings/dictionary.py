@@ -49,7 +49,7 @@ class DictEncoding(Encoding):
             words.append(part.field)
         return "/".join([*words, *map(str, path)]).replace(".", "_")
 
-    def _encode(self, arrays: Arrays) -> Any:
+    def encode_information(self, arrays: Arrays) -> Any:
         xp, batch = namespace(arrays[0]), tuple(arrays[0].shape[:-1])
         encoded = {}
         for key, (part, shape, axis, moduli) in self._entries.items():

@@ -37,7 +37,7 @@ class FlatEncoding(Encoding):
             low, high = (np.concatenate(ends, dtype=np.float32) for ends in zip(*bounds))
         return spaces.Box(low, high, dtype=np.float32)
 
-    def _encode(self, arrays: Arrays) -> Any:
+    def encode_information(self, arrays: Arrays) -> Any:
         xp = namespace(arrays[0])
         parts = self._pick_numeric(arrays)
         for pick, one_hot in self._runs:

@@ -46,7 +46,7 @@ class ImageEncoding(Encoding):
         shape[self._axis] += len(low)
         return spaces.Box(0, 255, shape, np.uint8)
 
-    def _encode(self, arrays: Arrays) -> Any:
+    def encode_information(self, arrays: Arrays) -> Any:
         xp, batch = namespace(arrays[0]), tuple(arrays[0].shape[:-1])
         frames = [step for part in self._frames for step in part.steps(arrays)]
         channels = [xp.reshape(frame, batch + self._shape) for frame in frames]

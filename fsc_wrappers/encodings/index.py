@@ -64,7 +64,7 @@ class IndexEncoding(Encoding):
                 mark = record[block.spec.first_discrete][0] if block.spec.may_be_empty else None
                 yield columns, mark, math.prod(self._sizes[columns]) + (mark is not None)
 
-    def _encode(self, arrays: Arrays) -> Any:
+    def encode_information(self, arrays: Arrays) -> Any:
         xp = namespace(arrays[0])
         rows = xp.concat(arrays, -1, dtype=np.int64)
         if self._size > 2**31 and rows.dtype == np.int32:

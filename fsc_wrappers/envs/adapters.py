@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import aec_to_parallel
-from pettingzoo.utils.wrappers import BaseParallelWrapper
+from pettingzoo.utils.wrappers import BaseParallelWrapper, BaseWrapper
 
 from fsc_wrappers.envs.api_checks import unpack_reset
 from fsc_wrappers.envs.gymnasium_agents import SOLE_AGENT, GymAgents
@@ -160,3 +160,22 @@ class ParallelTimeLimit(BaseParallelWrapper[Any, Any, Any]):
         if self._steps >= self.max_cycles:
             truncations = dict.fromkeys(terminations, True)
         return observations, rewards, terminations, truncations, infos
+
+
+class TurnLimit(BaseWrapper[Any, Any, Any]):
+    """Truncates every agent of a turn-based game after `max_episode_steps` moves in all."""
+
+    def __init__(self, env: AECEnv[Any, Any, Any], max_episode_steps: int) -> None:
+        super().__init__(env)
+        self.max_episode_steps = max_episode_steps
+        self._moves = 0
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        self._moves = 0
+        self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> None:
+        self.env.step(action)
+        self._moves += action is not None
+        if self._moves >= self.max_episode_steps:
+            self.env.truncations.update(dict.fromkeys(self.env.agents, True))

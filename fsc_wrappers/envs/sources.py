@@ -9,9 +9,10 @@ from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
+from pettingzoo import AECEnv
 
 from fsc_wrappers.checks import check_count
-from fsc_wrappers.envs.adapters import ParallelTimeLimit, as_parallel
+from fsc_wrappers.envs.adapters import ParallelTimeLimit, TurnLimit, as_parallel
 from fsc_wrappers.envs.layers import declared_limit
 from fsc_wrappers.envs.libraries import is_stateless, load_library, load_library_for, simulator_of
 from fsc_wrappers.envs.posggym_adapter import load_posggym
@@ -74,7 +75,7 @@ def make_env(source: Any, **env_kwargs: Any) -> Any:
 
 def takes_num_envs(source: Any) -> bool:
     """Whether `source` builds all its copies as one environment, given their number."""
-    source = resolve(source) if isinstance(source, str) else source
+    source = resolve(source)
     if building.is_vmas_source(source) or not callable(source):
         return building.is_vmas_source(source)
     try:
@@ -98,7 +99,7 @@ def _build(source: Any, horizon: int | None, env_kwargs: dict[str, Any]) -> Any:
     settings |= {} if horizon is None else {"max_episode_steps": horizon}
     if isinstance(source, str) and source.startswith("posggym:"):
         return _make_posggym(source.removeprefix("posggym:"), settings)
-    source = resolve(source) if isinstance(source, str) else source
+    source = resolve(source)
     if building.is_vmas_source(source) or (
         isinstance(source, str) and source.startswith(_PREFIXES)
     ):
@@ -122,12 +123,14 @@ def _build(source: Any, horizon: int | None, env_kwargs: dict[str, Any]) -> Any:
         return building.with_time_limit(env, horizon)
     if isinstance(env, gymnasium.Env):
         return gymnasium.wrappers.TimeLimit(env, horizon)
+    if isinstance(env, AECEnv) and not env.metadata.get("is_parallelizable"):
+        return TurnLimit(env, horizon)
     return ParallelTimeLimit(as_parallel(env), horizon)
 
 
-def resolve(source: str) -> Any:
+def resolve(source: Any) -> Any:
     """The callable that `module:callable` names, or `source` itself if it is another name."""
-    if source.startswith(_PREFIXES):
+    if not isinstance(source, str) or source.startswith(_PREFIXES):
         return source
     if source not in gymnasium.registry:
         load_library_for(source)

@@ -60,8 +60,10 @@ class LBF(BatchedGame):
         check_flag("force_coop", force_coop)
         self.agents, self.size, self.foods, self.sight = num_agents, size, max_food, sight
         self.max_agent_level, self.force_coop = max_agent_level, force_coop
-        agent = [spaces.Discrete(size + 1, start=-1)] * 2 + [spaces.Discrete(max_agent_level + 1)]
-        food = [spaces.Discrete(size + 2, start=-1)] * 2
+        agent: list[Any] = [spaces.Discrete(size + 1, start=-1)] * 2 + [
+            spaces.Discrete(max_agent_level + 1)
+        ]
+        food: list[Any] = [spaces.Discrete(size + 2, start=-1)] * 2
         food.append(spaces.Discrete(max_agent_level * min(num_agents, 4) + 1))
         view = spaces.Tuple(agent * num_agents + food * max_food)
         super().__init__([view] * num_agents, [spaces.Discrete(6)] * num_agents, horizon)

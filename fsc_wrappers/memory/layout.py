@@ -13,12 +13,23 @@ from fsc_wrappers.spaces.records import MARK, RecordSpec
 
 
 class Block(NamedTuple):
-    """A stretch of an information state: `size` records of one spec, side by side."""
+    """A stretch of an information state: some records of one spec, side by side.
 
-    section: str  # "observation", "local", "shared", "clock" or "agent"
+    Args:
+        section: "observation", "local", "shared", "clock" or "agent".
+        spec: The fields of a record.
+        size: The number of records.
+        first_slot: That of its first record, in the inbox.
+
+    >>> import fsc_wrappers as fsc
+    >>> fsc.make("mabc", window=1).memory.groups[0].layout.blocks[1].section
+    'local'
+    """
+
+    section: str
     spec: RecordSpec
     size: int = 1
-    first_slot: int = 0  # of its first record, in the inbox
+    first_slot: int = 0
 
 
 class ArraySpec(NamedTuple):
@@ -29,6 +40,7 @@ class ArraySpec(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     blank: np.ndarray
+    shape: tuple[int, ...]  # of one record's Box; () for discrete parts
 
     @property
     def padded_bounds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -107,13 +119,12 @@ class Layout:
 
 def _array_specs(block: Block) -> Iterator[ArraySpec]:
     for codec in block.spec.fields.values():
-        ranges = [(False, leaf.low, leaf.high) for leaf in codec.numeric]
+        ranges = [(False, leaf.low, leaf.high, leaf.shape) for leaf in codec.numeric]
         if codec.discrete:
-            ranges.insert(0, (True, np.zeros_like(codec.sizes), codec.sizes - 1))
-        for (is_discrete, low, high), blank in zip(ranges, codec.blank):
-            yield ArraySpec(
-                block, is_discrete, *(np.tile(x, block.size) for x in (low, high, blank))
-            )
+            ranges.insert(0, (True, np.zeros_like(codec.sizes), codec.sizes - 1, ()))
+        for (is_discrete, low, high, shape), blank in zip(ranges, codec.blank):
+            tiled = [np.tile(x, block.size) for x in (low, high, blank)]
+            yield ArraySpec(block, is_discrete, tiled[0], tiled[1], tiled[2], shape)
 
 
 def _readable(spec: RecordSpec, record: Arrays) -> Any:

@@ -4,6 +4,7 @@ from fsc_wrappers.spaces.agents import JointSpaces
 from fsc_wrappers.spaces.arrays import Arrays, from_integers, to_integers
 from fsc_wrappers.spaces.codec import Codec
 from fsc_wrappers.spaces.masks import MaskCodec, mask_in
+from fsc_wrappers.spaces.namespaces import namespace
 from fsc_wrappers.spaces.records import Record, RecordSpec
 from fsc_wrappers.spaces.regrouping import Regrouping
 
@@ -17,5 +18,6 @@ __all__ = [
     "Regrouping",
     "from_integers",
     "mask_in",
+    "namespace",
     "to_integers",
 ]

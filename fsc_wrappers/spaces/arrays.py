@@ -66,8 +66,8 @@ def broadcast(constants: Arrays, batch: tuple[int, ...], example: Array) -> Arra
 
 
 def spread(arrays: Arrays, rows: Any, into: Arrays) -> Arrays:
-    """A copy of the NumPy arrays `into`, whose `rows` hold `arrays`."""
-    merged = tuple([array.copy() for array in into])
+    """A copy of the NumPy or torch arrays `into`, whose `rows` hold `arrays`."""
+    merged = tuple([x.copy() if isinstance(x, np.ndarray) else x.clone() for x in into])
     for target, array in zip(merged, arrays):
         target[rows] = array
     return merged

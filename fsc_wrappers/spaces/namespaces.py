@@ -73,7 +73,8 @@ class _Torch(Namespace):
     def asarray(self, constant: Any) -> Array:
         key = id(constant)
         if key not in self._constants:
-            self._constants[key] = self._library.tensor(constant.copy(), device=self._device)
+            with self._library.inference_mode(False):  # or autograd could not use it later
+                self._constants[key] = self._library.tensor(constant.copy(), device=self._device)
             weakref.finalize(constant, self._constants.pop, key, None)
         return self._constants[key]
 
@@ -123,7 +124,14 @@ _standard, _torch = cache(Namespace), cache(_Torch)
 
 
 def namespace(x: Array) -> Namespace:
-    """The functions for arrays like `x`. It imports no library."""
+    """The array functions of a library, which is not imported for it.
+
+    Args:
+        x: An array of NumPy, torch or JAX.
+
+    >>> namespace(np.ones(1)).concat([np.ones(1), np.zeros(1)], -1)
+    array([1., 0.])
+    """
     if isinstance(x, np.ndarray):
         return NUMPY
     if "torch" in sys.modules and isinstance(x, sys.modules["torch"].Tensor):

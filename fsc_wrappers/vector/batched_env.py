@@ -47,6 +47,8 @@ class BatchedEnv(ABC):
         is_vectorised: Whether one object steps all the copies at once.
         restarts_late: Whether an ended copy can be reset only after one more step, which it sits
             out. Gymnasium's native vectors are so.
+        takes_turns: Whether one agent moves at each step, and the others wait for their turns.
+        device: The torch device of the observations and actions; None if they are NumPy's.
         alive: Shape (copies, agents). JAX simulators ask an agent for actions, and pay it, even
             after its own end; it is recorded only where this is True. None is all True.
 
@@ -64,6 +66,8 @@ class BatchedEnv(ABC):
     game: BatchedGame | None = None
     is_vectorised = False
     restarts_late = False
+    takes_turns = False
+    device: Any = None
     alive: np.ndarray | None = None
 
     @abstractmethod
@@ -119,6 +123,10 @@ class BatchedEnv(ABC):
     def render(self) -> list[Any]:
         """What each copy renders."""
         return [None] * self.num_envs
+
+    def worker_seconds(self) -> float:
+        """The CPU time that other processes have spent on these copies."""
+        return 0.0
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """The episodes in progress, for `restore`; empty if they cannot be saved."""

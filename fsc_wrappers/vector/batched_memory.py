@@ -9,12 +9,12 @@ import numpy as np
 
 from fsc_wrappers.memory.agent import AgentState
 from fsc_wrappers.memory.joint import JointMemory, JointState
+from fsc_wrappers.memory.options import Options
 from fsc_wrappers.spaces.agents import ByAgent
-from fsc_wrappers.spaces.arrays import Arrays, spread
+from fsc_wrappers.spaces.arrays import Arrays
 from fsc_wrappers.vector.batched_env import BatchedEnv, Seeds
+from fsc_wrappers.vector.tracking import STOPPED, Tracker, TurnTracker
 from fsc_wrappers.wrappers.base import NOT_RUNNING
-
-_STOPPED = JointState([], ())
 
 
 class Transition(NamedTuple):
@@ -32,6 +32,7 @@ class Transition(NamedTuple):
         ended: The numbers of the copies whose episode is over.
         returns: Their agents' undiscounted returns, of shape (len(ended), agents).
         lengths: Their episodes' numbers of steps.
+        global_state: The environment's, if the `BatchedMemory` `keeps_global_state`.
 
     >>> import fsc_wrappers as fsc
     >>> env = fsc.make_batched("mabc", 3, horizon=1)
@@ -50,12 +51,14 @@ class Transition(NamedTuple):
     ended: np.ndarray
     returns: np.ndarray
     lengths: np.ndarray
+    global_state: np.ndarray | None = None
 
 
 class BatchedMemory:
     """Steps copies of an environment and the memory of their agents together.
 
     `state`, `playing` (None if everyone is), `infos` and `steps` describe the episodes now running.
+    Set `keeps_global_state` for transitions to hold the state that they reached.
 
     Args:
         env: The copies.
@@ -73,11 +76,35 @@ class BatchedMemory:
         self.env = env
         self.memory = memory
         self.num_envs = env.num_envs
-        self.state = _STOPPED
+        self.keeps_global_state = False
+        self._trackers: list[Tracker] = []
+        self._track(memory)
+        self.state = STOPPED
         self.playing: np.ndarray | None = None
         self.infos: list[ByAgent] | None = None
         self.steps = np.zeros(self.num_envs, np.int64)
         self._returns = np.zeros((self.num_envs, len(memory.agents)))
+
+    def _track(self, memory: JointMemory) -> Tracker:
+        first = sum(len(x.memory.groups) for x in self._trackers)
+        partition = self.memory.spaces.partition
+        tracker = TurnTracker(memory, first) if self.env.takes_turns else Tracker(memory, partition)
+        self._trackers.append(tracker)
+        return tracker
+
+    def follow(self, options: Options) -> Tracker:
+        """Let a second memory follow the same episodes, from the next reset of every copy.
+
+        Args:
+            options: What it remembers and hears.
+
+        Returns:
+            An object with that `memory`, and its `state` now.
+        """
+        spaces, self.state = self.memory.spaces, STOPPED
+        if self.env.takes_turns:
+            self.env.add_memory(options)  # type: ignore[attr-defined]
+        return self._track(JointMemory(spaces.observation_spaces, spaces.action_spaces, options))
 
     def reset(
         self,
@@ -86,22 +113,20 @@ class BatchedMemory:
         rows: np.ndarray | None = None,
     ) -> None:
         """Begin new episodes. The arguments are those of `BatchedEnv.reset`."""
-        state, self.state = self.state, _STOPPED
+        state, self.state = self.state, STOPPED
         if not state.groups and rows is not None:
             raise RuntimeError(NOT_RUNNING)
         observations, playing, infos = self.env.reset(rows, seed, options)
         if rows is None or len(rows) == self.num_envs:
-            self.state, self.playing, self.infos = self.memory.initial(observations), playing, infos
+            for tracker in self._trackers:
+                tracker.begin(observations)
+            self.state, self.playing, self.infos = self._trackers[0].state, playing, infos
             self.steps, self._returns = np.zeros_like(self.steps), np.zeros_like(self._returns)
             return
-        is_new = np.zeros(self.num_envs, bool)
-        is_new[rows] = True
-        observations = [
-            spread(x, rows, old.observation) for x, old in zip(observations, state.groups)
-        ]
-        self.state = self.memory.restart(state, is_new, observations)
-        self.steps = self.steps * ~is_new
-        self._returns[rows] = 0.0
+        for tracker in self._trackers:
+            tracker.restart(rows, observations)
+        self.state, self.steps = self._trackers[0].state, self.steps.copy()
+        self.steps[rows], self._returns[rows] = 0, 0.0
         if self.playing is not None or playing is not None:
             now = (
                 np.ones(self._returns.shape, bool) if self.playing is None else self.playing.copy()
@@ -125,15 +150,16 @@ class BatchedMemory:
         if not self.state.groups:
             raise RuntimeError(NOT_RUNNING)
         # If this fails some copies have stepped and others not, so only a reset can follow.
-        state, self.state, acted = self.state, _STOPPED, self.playing
+        self.state, acted = STOPPED, self.playing
         recorded = acted if self.env.alive is None else self.env.alive
-        observations, playing, infos, rewards, rewarded, *flags, ended = self.env.step(actions)
-        rewards = self.memory.pay(rewards, rewarded)
-        self.state = state = self.memory.update(state, actions, observations, rewards, recorded)
+        _, playing, infos, _, _, *flags, ended = timestep = self.env.step(actions)
+        rewards, *_ = [tracker.advance(actions, timestep, recorded) for tracker in self._trackers]
+        self.state = state = self._trackers[0].state
+        reached = self.env.global_state() if self.keeps_global_state else None
         self.playing, self.infos = playing, infos
         self.steps = self.steps + 1
         self._returns = self._returns + rewards
-        totals = self._returns.take(ended, axis=0), self.steps.take(ended)
+        totals = self._returns.take(ended, axis=0), self.steps.take(ended), reached
         restarting = ended
         if self.env.restarts_late:
             self.steps[ended] = 0
@@ -168,7 +194,7 @@ class BatchedMemory:
             return tuple([next(saved) for _ in part])
 
         groups = [AgentState(*[refill(part) for part in group]) for group in self.state.groups]
-        self.state = JointState(
+        self.state = self._trackers[0].state = JointState(
             groups, tuple([*map(refill, inboxes)] for inboxes in self.state.queue)
         )
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.random.mtrand import get_bit_generator, set_bit_generator
+from numpy.random.mtrand import set_bit_generator
 
 from fsc_wrappers.envs.adapters import as_parallel, still_playing, without_missing_ends
 from fsc_wrappers.envs.api_checks import refuse_old_step, unpack_reset
@@ -19,6 +18,7 @@ from fsc_wrappers.spaces.arrays import Arrays, as_numbers
 from fsc_wrappers.spaces.masks import mask_in
 from fsc_wrappers.spaces.rewards import read_scalars
 from fsc_wrappers.vector.batched_env import BatchedEnv, Seeds, Start, Timestep, seeds_for
+from fsc_wrappers.vector.streams import global_stream
 
 _WAITING: tuple[ByAgent, ...] = ({},) * 5  # the step of a copy whose episode is over
 
@@ -60,7 +60,7 @@ class EnvCopies(BatchedEnv):
         options: Sequence[Any] | None = None,
     ) -> Start:
         chosen = range(self.num_envs) if rows is None else rows.tolist()
-        with _global_stream() as outside:
+        with global_stream() as outside:
             for row, own, given in zip(
                 chosen, seeds_for(seed, len(chosen)), options or [None] * len(chosen)
             ):
@@ -86,7 +86,7 @@ class EnvCopies(BatchedEnv):
 
     def step(self, actions: Sequence[Arrays]) -> Timestep:
         everyone, results, ended = len(self.spaces.agents), [], []
-        with _global_stream() as outside:
+        with global_stream() as outside:
             for row, (env, joint) in enumerate(zip(self._envs, self._by_agent(actions))):
                 if len(playing := self._playing[row]) != everyone:
                     joint = {agent: joint[agent] for agent in playing}
@@ -158,12 +158,7 @@ class EnvCopies(BatchedEnv):
         return by_group
 
     def global_state(self) -> np.ndarray | None:
-        if not _has_state(self._envs[0]):
-            return None
-        try:
-            return as_numbers([env.state() for env in self._envs])
-        except NotImplementedError:
-            return None
+        return global_states(self._envs)
 
     def visit(self, function: Callable[[Any], Any], rows: Sequence[int]) -> list[Any]:
         return [function(self._given[row]) for row in rows]
@@ -174,6 +169,16 @@ class EnvCopies(BatchedEnv):
     def close(self) -> None:
         for env in self._envs:
             env.close()
+
+
+def global_states(envs: Sequence[Any]) -> np.ndarray | None:
+    """Each environment's `state()`, if those make one array."""
+    if not _has_state(envs[0]):
+        return None
+    try:
+        return as_numbers([env.state() for env in envs])
+    except NotImplementedError:
+        return None
 
 
 def _has_state(env: Any) -> bool:
@@ -192,13 +197,3 @@ def _copied_nest(nest: Any) -> Any:
 
 def _copied(info: Any) -> Any:
     return {} if isinstance(info, dict) and not info else copy.deepcopy(info)
-
-
-@contextmanager
-def _global_stream() -> Iterator[Any]:
-    """Gives NumPy's global bit generator, and puts it back at the end."""
-    outside = get_bit_generator()
-    try:
-        yield outside
-    finally:
-        set_bit_generator(outside)

@@ -26,7 +26,7 @@ class Shown(NamedTuple):
 
 
 class JaxCopies(BatchedEnv):
-    """The simulator's state stays with JAX, and what the agents see comes as NumPy arrays.
+    """The simulator's state stays with JAX. Observations come as NumPy arrays or as tensors.
 
     First states are drawn ahead, a batch at a time. JaxMARL's own `step` draws one for every copy
     at every step.
@@ -84,26 +84,33 @@ class JaxCopies(BatchedEnv):
 
     def _draw(self) -> tuple[Any, Shown]:
         self._key, state, shown = self._programs.start(self._key)
-        return state, self._to_host(shown)
+        return state, self._fetch(shown)
 
-    def _to_host(self, shown: Shown) -> Shown:
-        observations, masks, global_state = jax.tree.map(np.asarray, shown)
+    def _fetch(self, shown: Shown) -> Shown:
         observations = [
-            tuple(
-                [
-                    x.astype(own.dtype, copy=False)
-                    for x, own in zip(arrays, group.spaces.absent_observation)
-                ]
-            )
-            for arrays, group in zip(observations, self.spaces.groups)
+            tuple(map(self._take, arrays, group.spaces.absent_observation))
+            for arrays, group in zip(shown.observations, self.spaces.groups)
         ]
-        return Shown(observations, masks, global_state)
+        return Shown(observations, *jax.tree.map(np.asarray, shown[1:]))
+
+    def _take(self, array: jax.Array, example: np.ndarray) -> Any:
+        """JAX has no 64-bit numbers by default, so the dtype is taken from `example`."""
+        if self.device is None:
+            return np.asarray(array).astype(example.dtype, copy=False)
+        import torch
+
+        return torch.from_dlpack(array).to(self.device, getattr(torch, example.dtype.name))
 
     def step(self, actions: Sequence[Arrays]) -> Timestep:
+        if self.device is not None:
+            (home,) = self._key.devices()
+            actions = jax.tree.map(
+                lambda x: jax.device_put(jnp.from_dlpack(x.contiguous()), home), actions
+            )
         self._key, self._state, shown, rewards, flags, self._infos = self._programs.step(
             self._key, self._state, list(actions)
         )
-        self._shown, flags = self._to_host(shown), np.asarray(flags)
+        self._shown, flags = self._fetch(shown), np.asarray(flags)
         terminated, truncated = flags[:, 2:], flags[:, 1:2] > flags[:, 2:]
         self.alive = ~terminated if terminated.any() else None
         rewards, ended = np.asarray(rewards).astype(np.float64), np.flatnonzero(flags[:, 0])

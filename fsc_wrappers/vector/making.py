@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import pkgutil
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, Unpack, overload
 
 import gymnasium
 from gymnasium.vector import AutoresetMode
+from pettingzoo import AECEnv
 
 from fsc_wrappers.checks import check_choice, check_count, check_flag
 from fsc_wrappers.envs.adapters import as_parallel
 from fsc_wrappers.envs.gymnasium_agents import SOLE_AGENT
 from fsc_wrappers.envs.libraries import simulator_of
+from fsc_wrappers.envs.simulators import building
 from fsc_wrappers.envs.simulators.base import agents_of
 from fsc_wrappers.envs.sources import make_env, portable, resolve, takes_num_envs
 from fsc_wrappers.extras import require
@@ -20,12 +23,14 @@ from fsc_wrappers.games.catalog import is_game, load_game
 from fsc_wrappers.memory.joint import JointMemory
 from fsc_wrappers.memory.options import Options
 from fsc_wrappers.signatures import takes_fields
+from fsc_wrappers.vector.batched_env import BatchedEnv
 from fsc_wrappers.vector.batched_memory import BatchedMemory
 from fsc_wrappers.vector.env_copies import EnvCopies
 from fsc_wrappers.vector.game_copies import GameCopies
 from fsc_wrappers.vector.gymnasium_front import GymnasiumCopies
 from fsc_wrappers.vector.native_copies import NativeCopies, native_form
 from fsc_wrappers.vector.parallel_front import ParallelVectorMemory
+from fsc_wrappers.vector.turn_copies import TurnCopies
 from fsc_wrappers.vector.worker_copies import WorkerCopies
 from fsc_wrappers.wrappers.base import check_has_no_memory, memory_for
 from fsc_wrappers.wrappers.dispatch import SourceKeywords, split_settings
@@ -40,17 +45,20 @@ def make_batched(
     *,
     workers: int = 0,
     vectorization_mode: VectorizationMode = None,
+    tensors_on: Any = None,
     **settings: Any,
 ) -> BatchedMemory:
     """Copies of an environment with their memory, as arrays: the form that learners step.
 
     Args:
         source: Whatever `make` takes. A bundled game, a problem file, JaxMARL, Jumanji and VMAS
-            are stepped as one batch, in this process.
+            are stepped as one batch, in this process. In a turn-based game a step is one move.
         num_envs: The number of copies.
         workers: Processes to share the copies among. The results for a seed do not depend on it.
         vectorization_mode: "sync" steps a Gymnasium environment copy by copy, as workers do. By
             default its native vector form is used, if it has one.
+        tensors_on: A torch device. With JaxMARL, Jumanji or VMAS, observations, memories and
+            actions are then tensors there. Other sources keep NumPy's arrays.
         **settings: As for `make`.
 
     Returns:
@@ -59,7 +67,14 @@ def make_batched(
     >>> make_batched("matiger", 8, window=1).memory.information
     'window 1, observations shared (delay 1, window 1)'
     """
-    return _batched(source, num_envs, workers, vectorization_mode, settings, may_restart_late=True)
+    if tensors_on is not None and building.is_vmas_source(resolve(source)):
+        settings = {"device": tensors_on, **settings}
+    copies = _batched(
+        source, num_envs, workers, vectorization_mode, settings, may_restart_late=True
+    )
+    if tensors_on is not None and copies.env.visit(simulator_of, [0])[0]:
+        copies.env.device = tensors_on
+    return copies
 
 
 def _batched(
@@ -89,11 +104,17 @@ def _batched(
         check_has_no_memory(first)
     if simulator_of(first):
         return _simulator_copies(first, num_envs, options, workers or vectorization_mode)
-    memory = memory_for(as_parallel(first, options.multi_agent), options)
+    takes_turns = isinstance(first, AECEnv) and not first.metadata.get("is_parallelizable")
+    memory = memory_for(first if takes_turns else as_parallel(first, options.multi_agent), options)
     memory.check_copies(num_envs)
+    join = (
+        partial(TurnCopies, memory=memory)
+        if takes_turns
+        else partial(EnvCopies, spaces=memory.spaces, multi_agent=options.multi_agent)
+    )
     if workers:
         first.close()
-        shared = WorkerCopies(build, num_envs, memory.spaces, options.multi_agent, workers)
+        shared = WorkerCopies(partial(_share, join, build), num_envs, memory.spaces, workers)
         return BatchedMemory(shared, memory)
     # A function may have changed the environment that its `spec` describes.
     is_id = isinstance(source, str) and not callable(resolve(source))
@@ -106,7 +127,13 @@ def _batched(
         first.close()
         return BatchedMemory(NativeCopies(native, memory.spaces), memory)
     envs = [first, *(build() for _ in range(num_envs - 1))]
-    return BatchedMemory(EnvCopies(envs, memory.spaces, options.multi_agent), memory)
+    return BatchedMemory(join(envs), memory)
+
+
+def _share(
+    join: Callable[[list[Any]], BatchedEnv], build: Callable[[], Any], count: int
+) -> BatchedEnv:
+    return join([build() for _ in range(count)])
 
 
 def _simulator_copies(env: Any, num_envs: int, options: Options, one_by_one: Any) -> BatchedMemory:

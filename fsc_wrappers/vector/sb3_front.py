@@ -35,6 +35,8 @@ class SB3Memory(VecEnv, MemoryWrapper):
     """
 
     def __init__(self, copies: BatchedMemory, *, pad_absent: bool = False) -> None:
+        if copies.env.takes_turns:
+            raise TypeError("the game is turn-based and has no parallel form, which SB3 needs")
         self.copies = copies
         self.possible_agents = copies.memory.agents
         self.render_mode = copies.env.render_mode

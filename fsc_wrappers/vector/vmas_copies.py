@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from fsc_wrappers.vector.batched_env import BatchedEnv, Seeds, Start, Timestep, 
 
 
 class VmasCopies(BatchedEnv):
-    """Steps VMAS on its device, and gives NumPy arrays. It takes the environment over."""
+    """Takes a VMAS environment over, and gives NumPy arrays or tensors."""
 
     is_vectorised = True
 
@@ -66,7 +67,7 @@ class VmasCopies(BatchedEnv):
 
     def step(self, actions: Sequence[Arrays]) -> Timestep:
         batch, device = (self.num_envs,), self._env.device
-        tensors = [tuple([torch.tensor(x, device=device) for x in arrays]) for arrays in actions]
+        tensors = [tuple([_to_device(x, device) for x in arrays]) for arrays in actions]
         with self._own_streams():
             seen, rewards, *flags, self._infos = self._env.step(
                 list(unstack_actions(self.spaces, tensors, batch).values())
@@ -80,7 +81,8 @@ class VmasCopies(BatchedEnv):
     def _read(self, observations: Any) -> list[Arrays]:
         by_agent = self._agents.split(observations)
         by_group = stack_observations(self.spaces, by_agent, (self.num_envs,))
-        return [tuple(map(_to_host, arrays)) for arrays in by_group]
+        move = _to_host if self.device is None else partial(_to_device, device=self.device)
+        return [tuple(map(move, arrays)) for arrays in by_group]
 
     def batched_infos(self) -> Any:
         return self._infos and map_arrays(_to_host, self._agents.split(self._infos))
@@ -91,3 +93,7 @@ class VmasCopies(BatchedEnv):
 
 def _to_host(tensor: torch.Tensor) -> np.ndarray:
     return tensor.numpy(force=True)
+
+
+def _to_device(array: Any, device: Any) -> torch.Tensor:
+    return array.to(device) if torch.is_tensor(array) else torch.tensor(array, device=device)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import random
+import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import chain
+from operator import attrgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -13,27 +14,24 @@ import numpy as np
 from fsc_wrappers.spaces.agents import JointSpaces
 from fsc_wrappers.spaces.arrays import Arrays
 from fsc_wrappers.vector.batched_env import BatchedEnv, Seeds, Start, Timestep, seeds_for
-from fsc_wrappers.vector.env_copies import EnvCopies
 from fsc_wrappers.vector.workers import Workers
 
 
 class WorkerCopies(BatchedEnv):
-    """Each worker runs an `EnvCopies` over its share of the copies."""
+    """Each worker runs `share(count)`, a `BatchedEnv` of that many of the copies."""
 
     def __init__(
-        self,
-        build: Callable[[], Any],
-        num_envs: int,
-        spaces: JointSpaces,
-        multi_agent: bool | None,
-        workers: int,
+        self, share: Callable[[int], BatchedEnv], num_envs: int, spaces: JointSpaces, workers: int
     ) -> None:
         self.num_envs = num_envs
         self.spaces = spaces
-        self._workers = Workers(partial(_share, build, spaces, multi_agent), num_envs, workers)
+        self._workers = Workers(share, num_envs, workers)
         self._shares = self._workers.shares
         self._sizes = list(map(len, self._shares))
-        (self.render_mode,) = self._workers.call(getattr, {0: ("render_mode",)})
+        kept = attrgetter("render_mode", "takes_turns")
+        ((self.render_mode, self.takes_turns),) = self._workers.call(kept, {0: ()})
+        self._start_up = float(sum(self._on_all(_cpu_seconds)))  # imports, which are not counted
+        self._seconds = 0.0
 
     def _on_all(self, method: Callable[..., Any]) -> list[Any]:
         return self._workers.call(method, dict.fromkeys(range(len(self._shares)), ()))
@@ -68,7 +66,7 @@ class WorkerCopies(BatchedEnv):
             worker: ([tuple(x[share.start : share.stop] for x in arrays) for arrays in actions],)
             for worker, share in enumerate(self._shares)
         }
-        steps = self._workers.call(EnvCopies.step, arguments)
+        steps = self._workers.call(_step, arguments)
         observations, playing, infos, rewards, rewarded, terminated, truncated, ended = zip(*steps)
         return Timestep(
             _join(observations),
@@ -82,10 +80,12 @@ class WorkerCopies(BatchedEnv):
         )
 
     def action_masks(self) -> list[np.ndarray | None]:
-        return [_join_flags(x, self._sizes) for x in zip(*self._on_all(EnvCopies.action_masks))]
+        return [
+            _join_flags(x, self._sizes) for x in zip(*self._on_all(methodcaller("action_masks")))
+        ]
 
     def global_state(self) -> np.ndarray | None:
-        states = self._on_all(EnvCopies.global_state)
+        states = self._on_all(methodcaller("global_state"))
         return None if any(state is None for state in states) else np.concatenate(states)
 
     def visit(self, function: Callable[[Any], Any], rows: Sequence[int]) -> list[Any]:
@@ -93,22 +93,33 @@ class WorkerCopies(BatchedEnv):
             worker: (function, [rows[at] - self._shares[worker].start for at in own])
             for worker, own in self._places(rows).items()
         }
-        return list(chain(*self._workers.call(EnvCopies.visit, arguments)))
+        return list(chain(*self._workers.call(_visit, arguments)))
 
     def render(self) -> list[Any]:
-        return list(chain(*self._on_all(EnvCopies.render)))
+        return list(chain(*self._on_all(methodcaller("render"))))
+
+    def worker_seconds(self) -> float:
+        if self._workers.close.alive:
+            self._seconds = sum(self._on_all(_cpu_seconds)) - self._start_up
+        return self._seconds
 
     def close(self) -> None:
         self._workers.close()
 
 
-def _share(
-    build: Callable[[], Any], spaces: JointSpaces, multi_agent: bool | None, count: int
-) -> EnvCopies:
-    return EnvCopies([build() for _ in range(count)], spaces, multi_agent)
+def _step(copies: BatchedEnv, actions: Sequence[Arrays]) -> Timestep:
+    return copies.step(actions)
 
 
-def _reset(copies: EnvCopies, rows: np.ndarray, seeds: list[int | None], options: Any) -> Start:
+def _visit(copies: BatchedEnv, function: Callable[[Any], Any], rows: Sequence[int]) -> list[Any]:
+    return copies.visit(function, rows)
+
+
+def _cpu_seconds(copies: BatchedEnv) -> float:
+    return time.process_time()
+
+
+def _reset(copies: BatchedEnv, rows: np.ndarray, seeds: list[int | None], options: Any) -> Start:
     if seeds[0] is not None:  # no code of the user's could seed a worker's own `random`
         random.seed(seeds[0])
     return copies.reset(rows, seeds, options)

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import BaseWrapper
 
+from fsc_wrappers.memory.agent import AgentState
 from fsc_wrappers.memory.options import OptionKeywords, Options
 from fsc_wrappers.signatures import takes_fields
 from fsc_wrappers.spaces.agents import ByAgent
@@ -43,7 +44,7 @@ class AECMemory(AgentsWrapper, BaseWrapper[Any, Any, Any]):
         self.observation_spaces = self._use(memory_for(env, Options(**options)))
         self.action_spaces = self.memory.spaces.action_spaces
         self.metadata = getattr(env, "metadata", {})
-        self._rounds = RoundMemory(self.memory, self.encodings)
+        self._rounds = RoundMemory(self.memory)
         self._positions = self.memory.spaces.positions
         self._is_individual = self.memory.options.reward == "individual"
         self._has_begun = False
@@ -77,11 +78,18 @@ class AECMemory(AgentsWrapper, BaseWrapper[Any, Any, Any]):
         self._pay(None, counts=False)
 
     def observe(self, agent: Hashable) -> Any:
-        observation = self._observation(agent)
-        if observation is None:
+        if (state := self.agent_state(agent)) is None:
+            return None
+        encoding = self._encoding(agent)
+        return encoding.split(encoding.encode(state))[0]
+
+    def agent_state(self, agent: Hashable) -> AgentState | None:
+        """What `observe` encodes, as arrays of shape (1, width); None if there is nothing."""
+        if (observation := self._observation(agent)) is None:
             return None
         self._settle()
-        return self._rounds.observe(self._positions[agent], observation, self._earned.get(agent, 0))
+        earned = self._earned.get(agent, 0)
+        return self._rounds.agent_state(self._positions[agent], observation, earned)
 
     def step(self, action: Any) -> None:
         env = self.env

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fsc_wrappers.encodings.base import Encoding
 from fsc_wrappers.memory.agent import AgentState
 from fsc_wrappers.memory.joint import JointMemory, JointState
 from fsc_wrappers.spaces.arrays import Arrays
@@ -27,9 +26,8 @@ class RoundMemory:
     `earned`, is all that is paid until then. One agent's arrays have the shape (1, width).
     """
 
-    def __init__(self, memory: JointMemory, encodings: list[Encoding]) -> None:
+    def __init__(self, memory: JointMemory) -> None:
         self._memory = memory
-        self._encodings = encodings
         self._places = {
             position: (number, slice(row, row + 1))
             for number, positions in enumerate(memory.spaces.partition)
@@ -49,7 +47,8 @@ class RoundMemory:
         spaces = self._memory.spaces
         return spaces.of_agent[agent].read([observation], [spaces.agents[agent]])
 
-    def _agent_state(self, agent: int, observation: Arrays, earned: float) -> AgentState:
+    def agent_state(self, agent: int, observation: Arrays, earned: float) -> AgentState:
+        """What the agent knows now."""
         number, row = self._places[agent]
         _, first, *rest = self._state.groups[number]
         if (turn := self._last_turns.get(agent)) is None:
@@ -59,15 +58,10 @@ class RoundMemory:
             local = memory.update(turn.state, turn.action, observation, reward=reward).local
         return AgentState(observation, local, *[tuple([x[row] for x in part]) for part in rest])
 
-    def observe(self, agent: int, observation: Arrays, earned: float) -> Any:
-        """The wrapped observation."""
-        encoding = self._encodings[self._places[agent][0]]
-        return encoding.split(encoding.encode(self._agent_state(agent, observation, earned)))[0]
-
     def prepare(self, agent: int, observation: Arrays, action: Any, earned: float) -> Turn:
         """Check and copy an action, and do whatever else might fail, before it is played."""
         memory = self._memory.groups[self._places[agent][0]]
-        state = self._agent_state(agent, observation, earned)
+        state = self.agent_state(agent, observation, earned)
         arrays = memory.spaces.action.read([action], [self._memory.agents[agent]])
         message = () if self._memory.channel.is_silent else memory.send(state, arrays)
         return Turn(state, arrays, message)

@@ -40,7 +40,8 @@ def test_only_a_time_limit_bootstraps(terminated, truncated, horizon, target):
 
 def test_a_time_limit_bootstraps_from_the_final_state_and_not_the_next_episodes():
     *_, batch = batch_of(Scripted, 4, copies=3)
-    observations = batch.discrete[batch.states[batch.next_visits[..., 0]], 0]
+    (((discrete, _), states),) = batch.visited
+    observations = discrete[states[batch.next_visits[..., 0]], 0]
     assert observations.tolist() == [[1] * 3, [2] * 3] * 2
 
 
@@ -48,14 +49,15 @@ def test_standardising_follows_the_filled_slots_and_leaves_the_policy_as_it_was(
     learner, _, batch = batch_of("CartPole-v1", 40, copies=4)
     learner.iterate(0, 0.0)
     (own,) = learner.actor_critics
-    encoder, is_filled = own.actor.encoder, own.actor.encoder.is_filled(batch.discrete)
+    (((discrete, seen), _),), (standardiser,) = batch.visited, own.standardisers
+    encoder, is_filled = own.actor.encoder, own.actor.encoder.is_filled(discrete)
 
     def logits():
-        return own.actor.network(encoder(batch.discrete, batch.values)).detach().numpy()
+        return own.actor.network(encoder(discrete, seen)).detach().numpy()
 
-    before, own.standardiser.moments[1:] = logits(), 0
-    own.standardiser.moments[0] = 1e-9  # as good as forgotten
-    own.standardiser.update(batch.discrete, values := (3 * batch.values + 1) * is_filled)
+    before, standardiser.moments[1:] = logits(), 0
+    standardiser.moments[0] = 1e-9  # as good as forgotten
+    standardiser.update(discrete, values := (3 * seen + 1) * is_filled)
     filled = np.ma.array(values, mask=~is_filled)
     assert before.std() > 0.01
     assert not is_filled.all()
@@ -64,11 +66,11 @@ def test_standardising_follows_the_filled_slots_and_leaves_the_policy_as_it_was(
     assert logits() == pytest.approx(before, abs=1e-4)
 
 
-@pytest.mark.parametrize("algo", ["trpo", "npg"])
+@pytest.mark.parametrize("algo", ["trpo", "npg", pytest.param("ppo", marks=pytest.mark.slow)])
 def test_memory_beats_the_reactive_policy_on_matiger(tmp_path, algo):
     reactive, window = (
         fsc_baselines.train(
-            "matiger", algo=algo, window=n, total_timesteps=1_500_000, out=tmp_path / str(n)
+            "matiger", algo=algo, window=n, total_timesteps=700_000, out=tmp_path / str(n)
         )
         for n in (0, 2)
     )
@@ -99,9 +101,10 @@ def test_mabc_needs_the_agent_id(tmp_path):
         ),
     ],
 )
-def test_every_kind_of_action_is_learned_from_a_badly_scaled_cue(train, space, pay):
+@pytest.mark.parametrize("algo", ["trpo", "ppo"])
+def test_every_kind_of_action_is_learned_from_a_badly_scaled_cue(train, space, pay, algo):
     build = partial(Repeat, space, pay, observation_scale=1e4)
-    result = train(build, window=0, total_timesteps=20_000, batch_steps=512)
+    result = train(build, algo=algo, window=0, total_timesteps=20_000, batch_steps=512)
     assert result.mean_return > 0.9
     policy = fsc_baselines.load(result.out)
     env = policy.wrap(build())

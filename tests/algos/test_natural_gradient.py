@@ -11,6 +11,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 import fsc_wrappers as fsc
 from fsc_baselines import Training
 from fsc_baselines.algos.trpo import BARRIER, Samples, States, fisher_product, natural_step
+from fsc_baselines.networks.design import Design
 from fsc_baselines.networks.distribution import output_size, sample
 from fsc_baselines.networks.one_hot import sum_rows
 from fsc_baselines.policies.neural import NeuralActor
@@ -29,7 +30,7 @@ class Problem:
     def __init__(self, action_space, hidden, *, masked=False, count=COUNT):
         rng, self.hidden = np.random.default_rng(0), hidden
         memory = fsc.JointMemory({"a": SEEN}, {"a": action_space}, fsc.Options(window=0))
-        actor = NeuralActor(memory.of("a"), hidden or (1,))
+        actor = NeuralActor(memory.of("a"), Design(hidden or (1,), False, False, False))
         self.parts, self.module = actor.parts, actor.network
         seen, values = rng.integers(3, size=(count, 1)), np.float32(rng.random((count, 2)))
         self.flat = torch.tensor(np.hstack([np.eye(4)[seen[:, 0] + 1], values]))
@@ -52,7 +53,7 @@ class Problem:
         )
         draws = sample(self.parts, self.module(inputs).detach(), self.masks, rng)
         gains = torch.tensor(rng.normal(size=count) / count, dtype=torch.float32)
-        self.batch = Samples(self.states, *map(torch.from_numpy, draws), gains)
+        self.batch = Samples(self.states, *draws, gains)
 
     def weights(self):
         return parameters_to_vector(self.module.parameters()).detach().double()
@@ -84,7 +85,7 @@ class Problem:
         parts, categoricals = self.distributions(weights), len(self.parts.slices)
         draws = [*self.batch.choices.T, *self.batch.numbers.T.double()]
         logs = sum(part.log_prob(x) for part, x in zip(parts, draws))
-        entropy = sum(part.entropy().mean() for part in parts)
+        entropy = sum(part.entropy().mean() for part in parts[:categoricals])
         logits = torch.cat([part.logits for part in parts[:categoricals]], 1)
         bonus = entropy + BARRIER * (logits * self.masks).mean() * categoricals
         return logs @ self.batch.advantages.double() + entropy_weight * bonus

@@ -77,6 +77,8 @@ class Patience(gymnasium.Env):
         ("tabular", 5, True, True),
         ("trpo", 5, False, False),
         ("trpo", 100, True, True),
+        ("trpo", 30, True, True),
+        ("ppo", 30, True, True),
     ],
 )
 def test_the_default_discount_does_not_favour_early_rewards(
@@ -86,7 +88,7 @@ def test_the_default_discount_does_not_favour_early_rewards(
         env = Patience(length, terminates)
         return gymnasium.wrappers.TimeLimit(env, length) if is_declared else env
 
-    settings = {"gae_lambda": 1.0, "batch_steps": 32 * length} if length > 10 else {}
+    settings = {"gae_lambda": 1.0, "batch_steps": 32 * length} if length > 50 else {}
     result = train(build, algo=algo, window=0, total_timesteps=1200 * length, **settings)
     assert result.mean_return > 1.9
 
@@ -208,7 +210,10 @@ def test_no_offset_is_taken_once_episodes_differ_in_length():
 def test_a_run_records_the_values_that_it_used(train, tmp_path):
     train("mabc", total_timesteps=3000)
     used = json.loads((tmp_path / "run/run.json").read_text())["settings"]
-    assert [used[x] for x in ("gamma", "gae_lambda", "hidden")] == [0.99, 0.5, [48]]
+    assert [used[x] for x in ("gamma", "target_kl", "hidden")] == [0.99, 0.02, [48]]
+    assert used["gae_lambda"] == pytest.approx(
+        RunFolder(tmp_path / "run").metrics()[-1]["gae_lambda"]
+    )
     again = partial(fsc_baselines.train, out=tmp_path / "run", resume=True)
     assert again(gamma=0.99, hidden=(48,), total_timesteps=6000).steps >= 6000
     with pytest.raises(ValueError, match=r"gamma=0\.99, not 0\.9"):

@@ -9,6 +9,7 @@ import pytest
 
 from fsc_baselines import evaluate, load, plot, train
 from fsc_baselines.runs.folder import RunFolder
+from support.optional import optional
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
 # What each policy was worth when it was saved: exactly, or over 20,000 episodes.
@@ -72,9 +73,26 @@ def test_a_stored_team_keeps_its_sharing_and_its_action_probabilities(run):
 def test_a_stored_teams_checkpoint_holds_the_same_policy_and_learns_on(tmp_path, run):
     copy, stored = shutil.copytree(run, tmp_path / "run"), RunFolder(run).result()
     train(out=copy, resume=True)  # the budget is spent, so this only saves the checkpoint's policy
-    assert json.loads((copy / "run.json").read_text())["format"] == 2
+    assert json.loads((copy / "run.json").read_text())["format"] == 3
     check_probabilities(load(copy), run)
     result = train(out=copy, resume=True, total_timesteps=stored["steps"] + 200)
     assert (result.steps > stored["steps"], result.information) == (True, stored["information"])
     if run.name != "simple-tag":  # which is scored on four episodes
         assert result.mean_return == pytest.approx(stored["return"], abs=0.15)
+
+
+@pytest.mark.parametrize("name", ["cart-pole", "mini-grid", "battleship"])
+@pytest.mark.filterwarnings("ignore:the policy does not read")
+def test_a_run_of_format_2_keeps_its_policy_and_learns_on(tmp_path, name):
+    """They have Box inputs, a grid read as a vector, and a MultiDiscrete action in parts."""
+    run = FIXTURES.parent / "format-2" / name
+    optional({"mini-grid": "minigrid", "battleship": "popgym"}.get(name, "gymnasium"))
+    stored, copy = RunFolder(run).result(), shutil.copytree(run, tmp_path / "run")
+    expected = pytest.approx(stored["return"], abs=4 * stored["return_se"] + 0.02)
+    assert evaluate(run).mean_return == expected
+    train(out=copy, resume=True, eval_episodes=1)  # the budget is spent
+    old, new = (load(x).distinct_actors[0].snapshot() for x in (run, copy))
+    np.testing.assert_equal(old, new)
+    assert not old["design"].any()
+    more = train(out=copy, resume=True, total_timesteps=stored["steps"] + 500, eval_episodes=50)
+    assert more.mean_return == pytest.approx(stored["return"], rel=0.2)

@@ -52,7 +52,7 @@ def test_install_keeps_a_torch_that_is_there(tmp_path):
 @needs_shebangs
 def test_the_tests_run_on_one_thread_and_give_their_status(tmp_path):
     calls = [f"{PIP} --editable .[dev]", "scripts/install_posggym.py"]
-    calls += [f"{PIP} --no-deps pogema", "-m pytest --numprocesses auto -m slow"]
+    calls += [f"{PIP} --no-deps pogema", "-m pytest --numprocesses auto --dist worksteal -m slow"]
     assert run_script(tmp_path, "test", "-m", "slow", failing="pytest") == (7, calls, "1")
 
 

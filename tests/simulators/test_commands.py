@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::Deprec
 @pytest.mark.parametrize(
     ("library", "source"),
     [
-        ("jaxmarl", "jaxmarl:MPE_simple_spread_v3"),
+        ("jaxmarl", "jaxmarl:MPE_simple_reference_v3"),
         ("jumanji", "jumanji:LevelBasedForaging-v0"),
         ("vmas", "vmas:simple_spread"),
     ],

@@ -1,46 +1,48 @@
-"""The value of an information state, given also the steps that remain."""
+"""The values of a state under several discounts, given also the steps that remain."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
-from torch.optim.adam import adam
 
-from fsc_baselines.networks.inputs import InputEncoder, Inputs
-from fsc_baselines.networks.mlp import MLP, load_weights, save_weights
+from fsc_baselines.algos.adam import Adam
+from fsc_baselines.algos.estimators import HEADS
+from fsc_baselines.compiled import compiled
+from fsc_baselines.networks.design import Design, Encoder
+from fsc_baselines.networks.inputs import Inputs
+from fsc_baselines.networks.mlp import load_weights, save_weights
 from fsc_baselines.snapshots import Snapshot, under, within
+from fsc_baselines.tensors import as_tensor
 
 
 class Critic:
-    """A network with an output for each of three functions of the time left; V is their mix.
+    """Each head has an output for each of three functions of the time left, and V is their mix.
 
-    So the network runs once for each distinct information state, whatever the step. It learns in
-    units of the targets' spread about their mean, which change without changing its values.
+    So the network runs once for each distinct state, whatever the step. A head learns in units of
+    its targets' spread about their mean, which change without changing its values.
     """
 
     def __init__(
         self,
-        encoder: InputEncoder,
-        hidden: Sequence[int],
+        encoder: Encoder,
+        design: Design,
         horizon: int | None,
         rate: float,
         rng: np.random.Generator,
     ) -> None:
+        self.encoder = encoder
         self._horizon = horizon
         self._rate = rate
-        self._device = encoder.device
-        self.network = MLP(encoder, hidden, 3, rng)
-        self._parameters: dict[str, torch.Tensor] = dict(self.network.named_parameters())
-        self._means, self._squares = (
-            [torch.zeros_like(x) for x in self._parameters.values()] for _ in range(2)
-        )
-        self._updates = [torch.zeros((), device=self._device) for _ in self._parameters]
-        self._centre, self._spread = 0.0, 1.0
+        self.network = design.network(encoder, 3 * HEADS, rng)
+        self._optimiser = Adam(self.network, (0.8, 0.99))
+        self._centres, self._spreads = np.zeros(HEADS), np.ones(HEADS)
         # A short rollout sees little of a long episode, and cannot tell the three functions apart.
         # Smaller ones are learned more slowly, which leaves most of the value to the constant.
         self._time_weight = min(max(10 / (horizon or 1), 0.2), 1.0)
+
+    def ignore_time(self) -> None:
+        """Give a state one value at every step, from now on."""
+        self._time_weight = 0.0
 
     def time_basis(self, times: np.ndarray) -> np.ndarray:
         """Shape (samples, 3): a constant, the time left, and the end's nearness."""
@@ -53,11 +55,10 @@ class Critic:
         return table.take(times, axis=0)
 
     def values(self, inputs: Inputs, states: np.ndarray, basis: np.ndarray) -> np.ndarray:
-        """The value of each sample, which is in row `states[k]` of `inputs`."""
+        """Shape (heads, samples). Sample k is in row `states[k]` of `inputs`."""
         with torch.inference_mode():
-            outputs = self.network(inputs).cpu().numpy()
-        mixed = (outputs.take(states, axis=0) * basis) @ np.ones(3, np.float32)
-        return np.asarray(mixed.astype(np.float64) * self._spread + self._centre)
+            outputs = self.network(inputs).T.contiguous().cpu().numpy()
+        return np.asarray(_mix(outputs, states, basis, self._centres, self._spreads))
 
     def fit(
         self,
@@ -65,57 +66,65 @@ class Critic:
         states: np.ndarray,
         basis: np.ndarray,
         targets: np.ndarray,
+        emphasis: np.ndarray,
         shape: tuple[int, int],
         rng: np.random.Generator,
     ) -> None:
-        """Take Adam steps on the squared error from `targets`. `shape` is (steps, minibatch)."""
-        self._rescale(float(targets.mean()), float(targets.std()) or self._spread)
-        picks = rng.integers(len(states), size=shape)
-        scaled = ((targets[picks] - self._centre) / self._spread).astype(np.float32)
-        batches = (states[picks], basis.take(picks, axis=0), scaled)
-        parameters = list(self._parameters.values())
-        for rows, mix, wanted in zip(*(torch.from_numpy(x).to(self._device) for x in batches)):
-            values = (self.network(inputs.take(rows)) * mix).sum(-1)
-            gradients = torch.autograd.grad(
-                torch.nn.functional.mse_loss(values, wanted), parameters
-            )
-            # The class `torch.optim.Adam` would import torch's compiler, which takes seconds.
-            with torch.no_grad():
-                adam(
-                    parameters, [x.contiguous() for x in gradients], self._means, self._squares, [],
-                    self._updates, fused=True, amsgrad=False, beta1=0.8, beta2=0.99, lr=self._rate,
-                    weight_decay=0.0, eps=1e-8, maximize=False,
-                )  # fmt: skip
+        """Take Adam steps on the squared error from `targets`, of shape (heads, samples).
 
-    def _rescale(self, centre: float, spread: float) -> None:
-        *_, matrix, bias = (x.detach() for x in self._parameters.values())
-        if self._updates[0]:
-            matrix *= self._spread / spread
-            bias *= self._spread / spread
-            bias[0] += (self._centre - centre) / spread
-        self._centre, self._spread = centre, spread
+        `emphasis` weighs each head's error, and `shape` is (steps, minibatch).
+        """
+        picks = rng.integers(len(states), size=shape)
+        wanted = targets.take(picks, axis=1)
+        spreads = wanted.std(axis=(1, 2))
+        self._rescale(wanted.mean(axis=(1, 2)), np.where(spreads > 0, spreads, self._spreads))
+        scaled = (wanted.swapaxes(0, 1) - self._centres[:, None]) / self._spreads[:, None]
+        mixes = np.ascontiguousarray(basis.take(picks, axis=0).swapaxes(1, 2))
+        batches = states[picks], mixes, scaled.astype(np.float32, order="C")
+        device = self.encoder.device
+        weights = as_tensor(np.float32(emphasis / emphasis.sum() / shape[1]), device)
+        for rows, mix, own in zip(*(as_tensor(x, device) for x in batches)):
+            outputs = self.network(inputs.take(rows)).T.view(HEADS, 3, -1)
+            errors = (outputs * mix).sum(1) - own
+            self._optimiser.step((weights @ errors.square()).sum(), self._rate)
+
+    def _rescale(self, centres: np.ndarray, spreads: np.ndarray) -> None:
+        if self._optimiser.updates:
+            matrix, bias = (x.detach() for x in self.network.last.parameters())
+            changes = np.array([self._spreads, self._centres - centres]) / spreads
+            stretch, shift = as_tensor(changes.astype(np.float32), bias.device)
+            matrix *= stretch.repeat_interleave(3)[:, None]
+            bias *= stretch.repeat_interleave(3)
+            bias[::3] += shift
+        self._centres, self._spreads = centres, spreads
 
     def snapshot(self) -> Snapshot:
-        arrays = under("network", save_weights(self.network))
-        for name, moments in (("means", self._means), ("squares", self._squares)):
-            copies = (x.cpu().numpy().copy() for x in moments)
-            arrays |= under(name, dict(zip(self._parameters, copies)))
         return {
-            "scalars": np.array(
-                [float(self._updates[0]), self._centre, self._spread, self._time_weight]
-            ),
-            **arrays,
+            "units": np.array([self._centres, self._spreads]),
+            "time_weight": np.array(self._time_weight),
+            **under("network", save_weights(self.network)),
+            **self._optimiser.snapshot(),
         }
 
     def restore(self, arrays: Snapshot) -> None:
         load_weights(self.network, within("network", arrays))
-        self._means, self._squares = (
-            [
-                torch.tensor(arrays[f"{kind}/{name}"].reshape(x.shape), dtype=x.dtype).to(x.device)
-                for name, x in self._parameters.items()
-            ]
-            for kind in ("means", "squares")
-        )
-        updates, self._centre, self._spread, self._time_weight = arrays["scalars"].tolist()
-        for count in self._updates:
-            count.fill_(updates)
+        self._optimiser.restore(arrays)
+        self._centres, self._spreads = arrays["units"].reshape(2, HEADS).copy()
+        self._time_weight = arrays["time_weight"].item()
+
+
+@compiled("f8[:, ::1](f4[:, ::1], i8[::1], f4[:, ::1], f8[::1], f8[::1])", fastmath=True)
+def _mix(
+    outputs: np.ndarray,
+    states: np.ndarray,
+    basis: np.ndarray,
+    centres: np.ndarray,
+    spreads: np.ndarray,
+) -> np.ndarray:
+    values = np.empty((len(centres), len(states)))
+    for head in range(len(centres)):
+        first, second, third = outputs[3 * head], outputs[3 * head + 1], outputs[3 * head + 2]
+        for k, row in enumerate(states):
+            total = first[row] * basis[k, 0] + second[row] * basis[k, 1] + third[row] * basis[k, 2]
+            values[head, k] = total * spreads[head] + centres[head]
+    return values

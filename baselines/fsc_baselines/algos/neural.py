@@ -1,8 +1,8 @@
-"""Independent TRPO and NPG: one loop of collect, estimate, update."""
+"""Independent TRPO, NPG and PPO: one loop of collect, estimate, update."""
 
 from __future__ import annotations
 
-import math
+import pkgutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,135 +11,118 @@ from typing import Any
 import numpy as np
 import torch
 
+from fsc_baselines.algos import schedules
 from fsc_baselines.algos.actor_critic import ActorCritic
-from fsc_baselines.algos.advantages import advantages
+from fsc_baselines.algos.central import CentralView
 from fsc_baselines.algos.episodes import episode_metrics
-from fsc_baselines.algos.experience import Experience, RolloutBuffer
+from fsc_baselines.algos.experience import Experience, RolloutBuffer, Views
 from fsc_baselines.algos.rollout import Collector, Rollout
 from fsc_baselines.algos.settings import Training
 from fsc_baselines.algos.task import Iteration, Metrics, Task
+from fsc_baselines.algos.update import Part, update
+from fsc_baselines.networks.design import Design, given_design
+from fsc_baselines.policies.neural import stored_design
 from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.snapshots import Snapshot, under, within
 from fsc_wrappers import JointMemory, JointState
 from fsc_wrappers.spaces import Arrays
 
-_BATCH_GROWTH = 0.03  # a default batch, as a share of the steps so far
-_LEAST_ROLLOUT = 10
-_MAX_BATCH_NUMBERS = 2**24  # bounds the memory of a default batch
-_MAX_NUMBERS = 2**28  # of any batch
-_TARGET_LAMBDA = 0.9  # of the critic's targets
+_MEASURE_EVERY = 4  # iterations, after the first as many
+# Self-play settles on a few lines. Random moves lead it to the positions that other players reach.
+_RANDOM_MOVES = 0.25
 
 
 class NeuralLearner:
     """Each network climbs its own agents' returns, all of them at once."""
 
     def __init__(self, task: Task, settings: Training) -> None:
-        _check_device(settings.device)
         torch.set_num_threads(settings.threads)
         self._task = task
         self._settings = settings
         self._memory = memory = task.env.memory
-        # One small layer does best on one-hot inputs; real-valued ones need two.
-        is_discrete = all(own.layout.is_discrete for own in memory.groups)
-        hidden = settings.hidden or ((48,) if is_discrete else (64, 64))
-        # Where rewards lie far ahead, the critic deserves less trust.
-        self._gae_lambda = min(max(1 - 5 / (task.longest or math.inf), 0.5), 0.9)
-        if settings.gae_lambda is not None:
-            self._gae_lambda = settings.gae_lambda
-        self._step_numbers = sum(memory.of(x).layout.width + 2 * sum(hidden) for x in memory.agents)
-        least = max(settings.batch_steps or _LEAST_ROLLOUT * task.env.num_envs, task.env.num_envs)
-        if least * self._step_numbers > _MAX_NUMBERS:
+        self._collector = Collector(task, settings.seed)
+        self._iterations = 0
+        self._is_zero_sum = False  # and turn-based, as far as the last rewards show
+        self.sharing = ParameterSharing.of_alike(memory, settings.separate)
+        hidden = settings.hidden or schedules.default_hidden(memory)
+        self._build([self._given_design(agents[0], hidden) for agents in self.sharing.agents])
+        least = max(settings.batch_steps or 0, task.env.num_envs)
+        if least > (most := schedules.MAX_NUMBERS // self._step_numbers):
             raise ValueError(
                 f"a batch of {least:,} steps would not fit in memory; with these information "
-                f"states the limit is {_MAX_NUMBERS // self._step_numbers:,}. Lower batch_steps "
-                "and num_envs, or shorten the windows"
+                f"states the limit is {most:,}. Lower batch_steps and num_envs, or shorten the "
+                "windows"
             )
-        self._collector = Collector(task, settings.seed)
-        self.sharing = ParameterSharing.of_alike(memory, settings.separate)
-        self._build([hidden] * len(self.sharing.agents))
 
-    def _build(self, hidden: Sequence[Sequence[int]]) -> None:
+    def _given_design(self, position: int, hidden: tuple[int, ...] = ()) -> Design:
+        network = self._settings.network
+        network = pkgutil.resolve_name(network) if isinstance(network, str) else network
+        return given_design(self._memory, self._memory.agents[position], hidden, network)
+
+    def _build(self, designs: Sequence[Design]) -> None:
+        is_central = self._settings.critic == "central"
+        self._central = CentralView(self._task.env, self.sharing) if is_central else None
+        layouts = self._central.layouts if self._central else [None] * len(designs)
         self.actor_critics = [
-            ActorCritic(memory, widths, self._task, self._settings, self._collector.rng)
-            for memory, widths in zip(self.sharing.memories, hidden)
+            ActorCritic(memory, design, layout, self._task, self._settings, self._collector.rng)
+            for memory, design, layout in zip(self.sharing.memories, designs, layouts)
         ]
+        self._step_numbers = sum(
+            len(agents) * (sum(x.numbers for x in own.encoders) + 2 * sum(own.actor.design.hidden))
+            for own, agents in zip(self.actor_critics, self.sharing.agents)
+        )
 
     def iterate(self, steps: int, progress: float) -> Iteration:
-        length = self._rollout_length(steps)
-        rollout, batches, metrics = self.collect(length)
+        task, count = self._task, self._iterations
+        length = schedules.rollout_length(task, self._settings, steps, self._step_numbers)
+        random_share = _RANDOM_MOVES * self._is_zero_sum * schedules.fade(progress)
+        rollout, batches, metrics = self.collect(length, random_share)
+        if task.env.env.takes_turns and rollout.rewards.any():
+            self._is_zero_sum = np.allclose(rollout.rewards.sum(axis=2), 0)
+        if rollout.cut_states and task.horizon is None:  # returns go on past the time limit
+            for own in self.actor_critics:
+                own.critic.ignore_time()
+        parts = list(map(Part, self.actor_critics, self.sharing.agents, batches))
+        measures = count < _MEASURE_EVERY or count % _MEASURE_EVERY == 0
         with _flushing_subnormals():
-            metrics |= self._update(rollout, batches, progress)
-        return Iteration(length * self._task.env.num_envs, metrics)
+            metrics |= update(rollout, parts, self._settings, progress, measures)
+        self._iterations += 1
+        return Iteration(length * task.env.num_envs, metrics)
 
-    def collect(self, length: int) -> tuple[Rollout, list[Experience], Metrics]:
+    def collect(
+        self, length: int, random_share: float = 0.0
+    ) -> tuple[Rollout, list[Experience], Metrics]:
         """Play `length` steps. Returns them, each actor's part, and the episodes' metrics."""
         sharing, rng, names = self.sharing, self._collector.rng, self._memory.agents
         buffers = [
-            RolloutBuffer(own.actor, agents, [names[at] for at in agents])
+            RolloutBuffer(
+                own.actor, own.encoders, agents, [names[at] for at in agents], random_share
+            )
             for own, agents in zip(self.actor_critics, sharing.agents)
         ]
 
         def act(state: JointState, masks: Masks) -> Sequence[Arrays]:
-            each = zip(buffers, sharing.states(state), sharing.masks(masks))
-            return sharing.actions([own.act(states, flags, rng) for own, states, flags in each])
+            each = zip(buffers, self._views(state), sharing.masks(masks))
+            return sharing.actions([own.act(views, flags, rng) for own, views, flags in each])
 
         rollout, episodes, sums = self._collector.collect(act, length)
-        last = sharing.states(self._task.env.state)
-        cut = {t: sharing.states(state) for t, state in rollout.cut_states.items()}
+        last = self._views(self._task.env.state)
+        cut = {t: self._views(x.next_state, x.global_state) for t, x in rollout.cut_states.items()}
         batches = [
-            buffer.finish(rollout, last[k], {t: states[k] for t, states in cut.items()})
+            buffer.finish(rollout, last[k], {t: views[k] for t, views in cut.items()})
             for k, buffer in enumerate(buffers)
         ]
         return rollout, batches, episode_metrics(self._memory, episodes, sums)
 
-    def _update(self, rollout: Rollout, batches: list[Experience], progress: float) -> Metrics:
-        """Fit the critics, and then step the actors on the critics' new advantages."""
-        active = [
-            (own, agents, batch)
-            for own, agents, batch in zip(self.actor_critics, self.sharing.agents, batches)
-            if len(batch.draws.choices)
-        ]
-
-        def estimate(gae_lambda: float) -> list[list[np.ndarray]]:
-            """For each actor, the values and the advantages of its samples."""
-            values, next_values = np.zeros((2, *rollout.rewards.shape))
-            for own, agents, _ in active:
-                at = slice(None) if len(agents) == values.shape[2] else agents
-                values[:, :, at], next_values[:, :, at] = own.values()
-            gains = advantages(rollout, values, next_values, self._task.gamma, gae_lambda)
-            return [
-                [x.take(agents, axis=2).ravel()[batch.samples] for x in (values, gains)]
-                for _, agents, batch in active
-            ]
-
-        for own, _, batch in active:
-            own.load(batch)
-        targets = [values + gains for values, gains in estimate(_TARGET_LAMBDA)]
-        for (own, *_), wanted in zip(active, targets):
-            own.fit_critic(wanted)
-        # Steps shrink over the last fifth of the budget, so the run does not end on a noisy one.
-        left, settings = max(1 - progress, 0), self._settings
-        settings = replace(settings, target_kl=settings.target_kl * min(0.1 + 4.5 * left, 1))
-        figures, reasons = [], {"an agent never acted"} if len(active) < len(batches) else set()
-        for (own, *_), wanted, (values, gains) in zip(active, targets, estimate(self._gae_lambda)):
-            update = own.improve_actor(gains, settings.entropy * left**2, settings)
-            unexplained = (wanted - values).var() / (wanted.var() or 1)
-            figures.append([update.kl, update.entropy, 1 - unexplained])
-            reasons.add(update.skipped)
-        means = dict(zip(("kl", "entropy", "explained_variance"), np.mean(figures, 0).tolist()))
-        return {**means, "skipped": "; ".join(sorted(reasons - {""}))}
-
-    def _rollout_length(self, steps: int) -> int:
-        """Small batches gain fastest at first; large ones take the noise out later."""
-        copies, settings = self._task.env.num_envs, self._settings
-        size = settings.batch_steps
-        if size is None:
-            size = int(min(_BATCH_GROWTH * steps, _MAX_BATCH_NUMBERS // self._step_numbers))
-            size = max(size, copies * _LEAST_ROLLOUT)
-        if settings.total_timesteps is not None and settings.total_timesteps - steps < 2 * size:
-            size = settings.total_timesteps - steps  # leave no scrap of a batch for the last update
-        return max(1, -(-size // copies))
+    def _views(self, state: JointState, global_state: np.ndarray | None = None) -> list[Views]:
+        """For each actor, what its networks read. The global state is by default the latest."""
+        own = self.sharing.states(state)
+        if self._central is None:
+            return [[states] for states in own]
+        if global_state is None and self._central.reads_state:
+            global_state = self._task.env.env.global_state()
+        return [list(pair) for pair in zip(own, self._central.states(state, global_state))]
 
     def policy(self) -> Policy:
         memory, actors = self._memory, [own.actor for own in self.actor_critics]
@@ -149,19 +132,26 @@ class NeuralLearner:
         return Policy(memory, {x: actors[k] for x, k in zip(memory.agents, self.sharing.actor_of)})
 
     def defaults(self) -> dict[str, Any]:
-        hidden = self.actor_critics[0].actor.network.hidden
-        return {"hidden": hidden, "gae_lambda": self._gae_lambda}
+        first = self.actor_critics[0]
+        return {
+            "hidden": first.actor.design.hidden or None,
+            "gae_lambda": first.estimators.gae_lambda,
+            "target_kl": schedules.target_kl(self._settings, bool(first.actor.parts.gaussians)),
+        }
 
     def snapshot(self) -> Snapshot:
-        arrays = {"actor_of": self.sharing.actor_of, **self._collector.snapshot()}
+        arrays = {"actor_of": self.sharing.actor_of, "iterations": np.array(self._iterations)}
+        arrays |= self._collector.snapshot()
         for number, own in enumerate(self.actor_critics):
             arrays |= under(str(number), own.snapshot())
         return arrays
 
     def restore(self, arrays: Snapshot) -> None:
         self.sharing = ParameterSharing(self._memory, arrays["actor_of"].tolist())
+        self._iterations = int(arrays["iterations"].item())
         saved = [within(str(number), arrays) for number in range(len(self.sharing.agents))]
-        self._build([own["actor/hidden"].tolist() for own in saved])
+        given = [self._given_design(agents[0]) for agents in self.sharing.agents]
+        self._build([stored_design(within("actor", own), x) for own, x in zip(saved, given)])
         for own, parts in zip(self.actor_critics, saved):
             own.restore(parts)
         self._collector.restore(arrays)
@@ -175,12 +165,3 @@ def _flushing_subnormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
-
-
-def _check_device(device: str) -> None:
-    try:
-        torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(
-            f"cannot use the device {device!r}: {str(error).splitlines()[0]}"
-        ) from None

@@ -12,7 +12,9 @@ from fsc_baselines.algos.offsets import RewardOffsets
 from fsc_baselines.algos.task import Task
 from fsc_baselines.policies.play import Act, play
 from fsc_baselines.snapshots import Snapshot, pack_json, under, unpack_json, within
-from fsc_wrappers import JointState
+from fsc_wrappers import JointState, Transition
+
+_DROPPED = JointState([], ())
 
 
 class Rollout(NamedTuple):
@@ -27,21 +29,29 @@ class Rollout(NamedTuple):
     is_cut: np.ndarray  # by a time limit, so the return goes on from the state reached
     continues: np.ndarray  # the next step adds to the same return
     times: np.ndarray  # (steps + 1, copies): the step of the episode
-    cut_states: dict[int, JointState]  # reached by each step at which anyone was cut
+    cut_states: dict[int, Transition]  # each step at which anyone was cut
     teams: np.ndarray | None  # (agents,): the team of each, if teams share their rewards
+    waiting: np.ndarray | None = None  # (copies, agents): who has a turn to come, at the end
 
-    def teammates_values(self, next_values: np.ndarray) -> np.ndarray | float:
-        """What an absent agent's team is still to earn, where the rollout does not show it.
+    def owed_values(self, values: np.ndarray, next_values: np.ndarray) -> np.ndarray | None:
+        """What an agent that does not act next is still to earn, where the rollout stops short.
 
-        `next_values` is 0 except where `acts_next` or `is_cut`. The result is 0 there.
+        One that waits for its turn is taken to be worth what it was at its last move, and one
+        that has left what its teammates are. The result is None if nothing is owed.
         """
-        if self.teams is None or (has_value := self.acts_next | self.is_cut).all():
-            return 0.0
-        is_member = (self.teams[:, None] == np.unique(self.teams)).astype(float)
-        means = (next_values @ is_member) / np.maximum(has_value @ is_member, 1)
-        is_last = ~self.continues
-        is_last[-1] = True
-        return np.asarray((means @ is_member.T) * (is_last & ~has_value))
+        owed = None
+        if self.teams is not None and not (has_value := self.acts_next | self.is_cut).all():
+            is_member = (self.teams[:, None] == np.unique(self.teams)).astype(float)
+            means = ((next_values * has_value) @ is_member) / np.maximum(has_value @ is_member, 1)
+            is_last = ~self.continues
+            is_last[-1] = True
+            owed = (means @ is_member.T) * (is_last & ~has_value)
+        if self.waiting is not None:
+            owed = np.zeros(values.shape) if owed is None else owed
+            last_moves = len(values) - 1 - self.acted[::-1].argmax(axis=0)
+            own = np.take_along_axis(values, last_moves[None], axis=0)[0]
+            owed[-1] = np.where(self.waiting, own, owed[-1])
+        return owed
 
 
 class Collector:
@@ -56,11 +66,14 @@ class Collector:
 
     def collect(self, act: Act, length: int) -> tuple[Rollout, int, np.ndarray]:
         """Play `length` steps. Returns them, and then what `EpisodeLog.add` does."""
-        env = self._task.env
-        steps = list(islice(play(env, act), length))
-        transitions = [step.transition for step in steps]
+        env, transitions, began = self._task.env, [], []
+        for _, steps, _, transition in islice(play(env, act), length):
+            if not np.count_nonzero(transition.truncated):  # images would fill the memory
+                transition = transition._replace(next_state=_DROPPED, global_state=None)
+            transitions.append(transition)
+            began.append(steps)
         rewards = np.array([x.rewards for x in transitions], np.float64)
-        times = np.array([*(step.times for step in steps), env.steps])
+        times = np.array([*began, env.steps])
         ended = np.broadcast_to(times[1:, :, None] == 0, rewards.shape)
         acted, acts_next, is_cut = np.ones(rewards.shape, bool), ~ended, np.zeros_like(ended)
         has_teams = env.memory.options.reward != "individual"
@@ -70,20 +83,20 @@ class Collector:
                 acted[t] = transition.acted
             if transition.playing is not None:
                 acts_next[t] &= transition.playing
-            elif not len(transition.ended):
-                continue
-            is_early = times[t, :, None] + 1 != (self._task.horizon or 0)
-            if is_early.any() and transition.truncated.any():
+            if transition.next_state is not _DROPPED:
+                is_early = times[t, :, None] + 1 != (self._task.horizon or 0)
                 # An agent that is cut from a team's episode has left it, and still shares its pay.
                 stops = ended[t] if has_teams else ~acts_next[t]
                 is_cut[t] = transition.truncated & ~transition.terminated & is_early & stops
-                is_cut[t] &= acted[t]
+                is_cut[t] &= acted[t] | env.env.takes_turns
                 if is_cut[t].any():
-                    cut_states[t] = transition.next_state
+                    cut_states[t] = transition
         rewards = self.offsets.subtract(rewards, times, bool(acted.all()))
         teams = env.memory.topology.team_of if has_teams else None
         flags = acted, acts_next, is_cut, ~(ended | is_cut)
-        return Rollout(rewards, *flags, times, cut_states, teams), *self._log.add(transitions)
+        waiting = _waiting(transitions, acted, acts_next | ended) if env.env.takes_turns else None
+        rollout = Rollout(rewards, *flags, times, cut_states, teams, waiting)
+        return rollout, *self._log.add(transitions)
 
     def snapshot(self) -> Snapshot:
         arrays = {"rng": pack_json(self.rng.bit_generator.state)}
@@ -100,3 +113,13 @@ class Collector:
             self._log.finished, self._log.sums = arrays["log/finished"].copy(), arrays["log/sums"]
         else:
             self._task.env.reset(int(self.rng.integers(2**31)))
+
+
+def _waiting(
+    transitions: list[Transition], acted: np.ndarray, stops_waiting: np.ndarray
+) -> np.ndarray:
+    """Who has moved in a rollout, and at its end still waits for its next turn."""
+    waiting = np.zeros(acted.shape[1:], bool)
+    for transition, moved, stops in zip(transitions, acted, stops_waiting):
+        waiting = (waiting | moved) & ~(transition.terminated | transition.truncated | stops)
+    return waiting

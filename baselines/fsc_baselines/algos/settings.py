@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from fsc_wrappers.checks import (
     check_positive,
 )
 
-Algorithm = Literal["trpo", "npg", "tabular"]
+Algorithm = Literal["trpo", "npg", "ppo", "tabular"]
+CriticKind = Literal["local", "central"]
 MemoryKind = Literal["window", "learned"]
 
 DEFAULT_CPU_SECONDS = 20.0
@@ -36,7 +37,9 @@ class Training:
     """
 
     algo: Algorithm = "trpo"
-    """TRPO, plain natural gradient on the same network, or natural gradient on a table."""
+    """TRPO, plain natural gradient or PPO on a network, or natural gradient on a table."""
+    critic: CriticKind = "local"
+    """A central critic also sees the environment's state(), or the team's information states."""
     memory: MemoryKind = "window"
     """Keep the windows (or the memories given), or learn a finite automaton in their place."""
     memory_states: int = 8
@@ -52,31 +55,43 @@ class Training:
     device: str = "cpu"
     """The torch device for the networks."""
     num_envs: int | None = None
-    """Copies stepped together. By default up to 256 of a batched game, or 32 of any other."""
+    """Copies stepped together. By default up to 256 of a batched simulator or 32 of any other,
+    and fewer where agents are many or observations large."""
     batch_steps: int | None = None
     """Joint steps for each update. By default it grows with the steps taken so far."""
     gamma: float | None = None
-    """The discount. By default max(0.99, 1 - 0.1 / episode length), or an endless game's own."""
+    """A fixed discount. By default the objective has max(0.99, 1 - 0.1 / episode length), or an
+    endless game's own, and a network's advantages use smaller ones while those do better."""
     gae_lambda: float | None = None
-    """0 is one-step TD, 1 is Monte Carlo. By default from 0.5 for short episodes to 0.9."""
-    target_kl: float = 0.02
-    """The mean KL divergence allowed to an update. It falls to a tenth as the budget ends."""
+    """0 is one-step TD, 1 is Monte Carlo. By default it is chosen with the discount."""
+    target_kl: float | None = None
+    """The mean KL divergence allowed to an update; PPO stops at 1.5 times that. It falls to a
+    tenth as the budget ends. By default 0.02, or 0.06 with Box actions."""
     step_size: float | None = None
     """A fixed step along the natural gradient, for npg and tabular."""
     entropy: float = 0.05
-    """The first weight of the entropy bonus, against advantages of unit spread. It fades to 0."""
+    """The entropy bonus of discrete actions, for advantages of unit spread. It fades to 0."""
     hidden: tuple[int, ...] | None = None
     """The widths of the hidden layers. By default 48, or 64 64 where there are Box inputs."""
+    network: str | Callable[[Any], Any] | None = None
+    """Your own network in place of ours: a function, or module:callable, from the wrapped
+    observation space to a torch module that gives a batch of features."""
     separate: bool = False
     """Give each agent its own network. Otherwise agents that are alike share one."""
-    cg_steps: int = 6
+    cg_steps: int = 8
     """Conjugate-gradient steps for each update."""
-    damping: float = 0.05
+    damping: float = 0.01
     """Added to the diagonal of the Fisher matrix."""
+    learning_rate: float = 0.004
+    """PPO's Adam step. It falls to a tenth as the budget ends."""
+    epochs: int = 3
+    """PPO's passes over each batch."""
+    clip_range: float = 0.2
+    """How far PPO's objective follows a probability ratio from 1."""
     critic_rate: float = 0.005
     """The critic's learning rate."""
     eval_episodes: int | None = None
-    """Fresh episodes for the final score. By default 20,000 of a small batched game, else 200."""
+    """Episodes for the final score. By default 20,000 of a small bundled game, else up to 200."""
     checkpoint_seconds: float = 10.0
     """Wall-clock time between checkpoints."""
     tensorboard: bool = False
@@ -87,10 +102,11 @@ class Training:
             if isinstance(value, np.generic):  # which JSON cannot store
                 object.__setattr__(self, name, value.item())
         check_choice("algo", self.algo, Algorithm)
+        check_choice("critic", self.critic, CriticKind)
         check_choice("memory", self.memory, MemoryKind)
         check_count("memory_states", self.memory_states, least=1, most=128)
         check_count("seed", self.seed, least=0)
-        for name in ("threads", "cg_steps"):
+        for name in ("threads", "cg_steps", "epochs"):
             check_count(name, getattr(self, name), least=1)
         for name in ("total_timesteps", "num_envs", "batch_steps", "eval_episodes"):
             if (value := getattr(self, name)) is not None:
@@ -103,10 +119,10 @@ class Training:
             for width in widths:
                 check_count("a hidden width", width, least=1, most=4096)
             object.__setattr__(self, "hidden", tuple(map(int, widths)))
-        for name in ("cpu_seconds", "step_size"):
+        for name in ("cpu_seconds", "step_size", "target_kl"):
             if (value := getattr(self, name)) is not None:
                 check_positive(name, value)
-        for name in ("target_kl", "critic_rate"):
+        for name in ("critic_rate", "learning_rate", "clip_range"):
             check_positive(name, getattr(self, name))
         for name in ("entropy", "damping", "checkpoint_seconds"):
             check_number(name, getattr(self, name), least=0)
@@ -117,8 +133,22 @@ class Training:
             check_flag(name, getattr(self, name))
         if not isinstance(self.device, str):
             raise TypeError(f"device must be a name such as 'cuda', got {self.device!r}")
-        if self.algo == "trpo" and self.step_size is not None:
-            raise ValueError("trpo sizes its steps by target_kl; step_size is for npg and tabular")
+        if self.algo in ("trpo", "ppo") and self.step_size is not None:
+            own = "target_kl" if self.algo == "trpo" else "learning_rate"
+            raise ValueError(
+                f"{self.algo} sizes its steps by {own}; step_size is for npg and tabular"
+            )
+        if not (self.network is None or isinstance(self.network, str) or callable(self.network)):
+            raise TypeError(f"network must be a function or module:callable, got {self.network!r}")
+        if hasattr(self.network, "state_dict") and not isinstance(self.network, type):
+            raise TypeError(
+                "network must build a new module for each actor and critic: pass a function of "
+                "the observation space, such as lambda space: MyModule()"
+            )
+        if self.network is not None and self.hidden is not None:
+            raise ValueError("hidden sizes our own network, so it does not go with network")
+        if self.algo == "tabular" and (self.critic == "central" or self.network is not None):
+            raise ValueError("critic='central' and network are for trpo, npg and ppo")
 
     def progress(self, steps: int, cpu_seconds: float) -> float:
         """The share of the budget that is spent; training stops at 1."""
@@ -131,6 +161,7 @@ class TrainingKeywords(TypedDict, total=False):
     """The fields of `Training` as keywords, for editors and type checkers."""
 
     algo: Algorithm
+    critic: CriticKind
     memory: MemoryKind
     memory_states: int
     seed: int
@@ -142,13 +173,17 @@ class TrainingKeywords(TypedDict, total=False):
     batch_steps: int | None
     gamma: float | None
     gae_lambda: float | None
-    target_kl: float
+    target_kl: float | None
     step_size: float | None
     entropy: float
     hidden: tuple[int, ...] | None
+    network: str | Callable[[Any], Any] | None
     separate: bool
     cg_steps: int
     damping: float
+    learning_rate: float
+    epochs: int
+    clip_range: float
     critic_rate: float
     eval_episodes: int | None
     checkpoint_seconds: float

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
+from fsc_baselines.algos.schedules import target_kl
 from fsc_baselines.algos.settings import Training
 from fsc_baselines.networks.distribution import ActionDistribution
 from fsc_baselines.sampling import ActionParts
@@ -43,6 +44,17 @@ class Update(NamedTuple):
     skipped: str = ""
 
 
+def entropy_bonus(policy: ActionDistribution) -> tuple[torch.Tensor, torch.Tensor]:
+    """The bonus in each state, and the entropy.
+
+    The bonus is for discrete parts. A Gaussian's entropy has no bound, so a bonus would widen it
+    past its Box.
+    """
+    discrete, real = policy.entropies()
+    # Entropy's pull vanishes on an action that has become rare. The barrier's does not.
+    return discrete + BARRIER * policy.log_barrier(), discrete + real
+
+
 def natural_step(
     module: nn.Module,
     parts: ActionParts,
@@ -65,13 +77,16 @@ def natural_step(
 
     def evaluate() -> tuple[ActionDistribution, torch.Tensor, torch.Tensor, torch.Tensor]:
         policy = ActionDistribution(parts, module(inputs), masks)
-        entropy = policy.entropy()
-        # Entropy's pull vanishes on an action that has become rare. The barrier's does not.
-        bonus = entropy_weight * ((entropy + BARRIER * policy.log_barrier()) @ shares)
+        bonuses, entropy = entropy_bonus(policy)
+        bonus = entropy_weight * (bonuses @ shares)
         return policy, policy.log_prob(batch.choices, batch.numbers), bonus, entropy
 
     old, old_logs, old_bonus, entropies = evaluate()
-    gradient = _flat(torch.autograd.grad(old_logs @ batch.advantages + old_bonus, parameters))
+    gradient = _flat(
+        torch.autograd.grad(
+            old_logs @ batch.advantages + old_bonus, parameters, materialize_grads=True
+        )
+    )
     entropy = float(entropies.detach() @ shares)
     if not 0 < float(gradient @ gradient) < math.inf:
         cause = "zero" if gradient.isfinite().all() else "not finite"
@@ -91,9 +106,10 @@ def natural_step(
             gain = (logs - old_logs).expm1() @ batch.advantages + bonus - old_bonus
             return float(gain), float(old.kl(new) @ shares)
 
-        step = settings.step_size or math.sqrt(2 * settings.target_kl / curvature)
+        limit = target_kl(settings, bool(parts.gaussians))
+        step = settings.step_size or math.sqrt(2 * limit / curvature)
         if settings.algo == "trpo":
-            kl = line_search(measure, step, settings.target_kl)
+            kl = line_search(measure, step, limit)
             failure = "no step gained within the KL limit"
         else:
             kl, failure = measure(step)[1], "the step is not finite"
@@ -112,13 +128,19 @@ def fisher_product(
     # J' u is linear in u, so its derivative in u gives J v with no further forward pass.
     dummy = torch.zeros_like(outputs, requires_grad=True)
     # Scalars are differentiated: passing `grad_outputs` makes torch import SymPy, which is slow.
-    pulled = _flat(torch.autograd.grad((outputs * dummy).sum(), parameters, create_graph=True))
-    flat_outputs = outputs.reshape(-1)
+    pulled = _flat(
+        torch.autograd.grad(
+            (outputs * dummy).sum(), parameters, create_graph=True, materialize_grads=True
+        )
+    )
+    flat_outputs = outputs.T.reshape(-1)
 
     def product(vector: torch.Tensor) -> torch.Tensor:
         (change,) = torch.autograd.grad(pulled @ vector, dummy, retain_graph=True)
-        total = flat_outputs @ fisher(change).reshape(-1)
-        gradient = _flat(torch.autograd.grad(total, parameters, retain_graph=True))
+        total = flat_outputs @ fisher(change).T.reshape(-1)
+        gradient = _flat(
+            torch.autograd.grad(total, parameters, retain_graph=True, materialize_grads=True)
+        )
         return gradient.add_(vector, alpha=damping)
 
     return product

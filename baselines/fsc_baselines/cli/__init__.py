@@ -15,7 +15,7 @@ from fsc_wrappers.extras import require
 
 # Each module holds a dataclass `Command`, whose `run` takes the flags typed and gives a `Report`.
 COMMANDS = {
-    "train": "learn a controller from samples, by TRPO or natural policy gradient",
+    "train": "learn a controller from samples, by TRPO, PPO or natural policy gradient",
     "solve": "search for a controller of a finite game with exact natural policy gradient",
     "eval": "score a saved policy",
     "sweep": "train many runs over seeds and settings, and sum them up",

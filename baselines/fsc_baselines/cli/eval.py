@@ -16,7 +16,7 @@ class Command(Output, PlayFlags):
     """Score a saved policy on fresh episodes and, on a finite game, exactly."""
 
     episodes: int | None = None
-    """By default 20,000 of a small batched game, else 200."""
+    """By default 20,000 of a small bundled game, else up to 200."""
     reward: RewardName | None = None
     """Replace the run's reward option; sum gives the team's return."""
     exact: bool = True
@@ -25,6 +25,10 @@ class Command(Output, PlayFlags):
     """For the exact value. By default the solver's, or 1 with a horizon, or the game's own."""
     gap_seconds: float = 5.0
     """CPU time for narrowing the bracket of the Nash gap."""
+    opponent: str | None = None
+    """random, or another run folder. The policy takes each seat in turn against it."""
+    workers: int = 0
+    """Processes to share the environment's copies among."""
 
     def run(self, typed: Typed) -> Report:
         result = fsc_baselines.evaluate(self.folder, **typed)
@@ -32,6 +36,11 @@ class Command(Output, PlayFlags):
             f"{result.env} with {result.information}",
             *score_lines(result, "episodes", result.greedy),
         ]
+        if result.opponent is not None:
+            lines.append(
+                f"against {result.opponent}: wins {result.win_rate:.1%}, draws "
+                f"{result.draw_rate:.1%}, loses {result.loss_rate:.1%}"
+            )
         if result.nash_gap is not None:
             lines += [
                 f"value {result.value:.6f} (exact; {result.criterion})",

@@ -87,6 +87,10 @@ class Unchecked:
 class TrainingFlags(Unchecked, Training):
     """How to learn."""
 
+    network: str | None = None
+    """Your own network in place of ours: module:callable, from the wrapped observation space to a
+    torch module that gives a batch of features."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class MemoryFlags(Unchecked, Options):

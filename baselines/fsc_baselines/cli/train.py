@@ -33,6 +33,8 @@ class Command(Output, EnvFlags):
     """The run folder. By default a new one under runs/."""
     resume: bool = False
     """Go on with the run in --out, from its last checkpoint."""
+    workers: int = 0
+    """Processes to share the copies of a slow environment among. Their CPU time counts."""
     information: MemoryFlags = field(default_factory=MemoryFlags)
     learning: TrainingFlags = field(default_factory=TrainingFlags)
 

@@ -9,10 +9,11 @@ import torch
 from torch.distributions import Categorical, Normal, kl_divergence
 
 from fsc_baselines.sampling import ActionParts, Draws, draw
+from fsc_baselines.tensors import as_tensor
 
 _FORBIDDEN = -1e9  # finite, so that 0 * log 0 is 0
 _LOG_STD = (-7.0, 2.0)
-_FIRST_LOG_STD = -0.5
+LOG_STD_OFFSET = -0.5  # an output of 0 stands for this
 
 
 def output_size(parts: ActionParts) -> int:
@@ -45,10 +46,11 @@ class ActionDistribution:
         terms = [x.log_prob(chosen) for x, chosen in zip(self.categoricals, choices.T)]
         return _total(terms + [x.log_prob(numbers).sum(-1) for x in self._normals])
 
-    def entropy(self) -> torch.Tensor:
-        """The entropy in each state."""
+    def entropies(self) -> tuple[torch.Tensor, torch.Tensor | float]:
+        """The entropy in each state: that of the categoricals, and that of the Gaussians."""
         terms = [-(x.logits.exp() * x.logits).sum(-1) for x in self.categoricals]
-        return _total(terms + [x.entropy().sum(-1) for x in self._normals])
+        real = 0.0 if self.normal is None else self.normal.entropy().sum(-1)
+        return _total(terms) if terms else torch.zeros_like(real), real  # type: ignore[arg-type]
 
     def log_barrier(self) -> torch.Tensor | float:
         """The mean log-probability of the allowed discrete values, summed over the categoricals."""
@@ -67,10 +69,10 @@ class ActionDistribution:
 
     def fisher(self, weights: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
         """The product with the Fisher matrix of the outputs, with a weight for each state."""
-        probabilities = [x.logits.detach().exp().contiguous() for x in self.categoricals]
+        probabilities = [x.logits.detach().exp() for x in self.categoricals]
         precisions = [x.scale.detach() ** -2 for x in self._normals]
         diagonal = [*probabilities, *precisions, *(torch.full_like(x, 2) for x in precisions)]
-        weighted = torch.cat(diagonal, dim=1) * weights[:, None]
+        weighted = (torch.cat([x.T for x in diagonal]) * weights).T
 
         def product(change: torch.Tensor) -> torch.Tensor:
             result = weighted * change
@@ -92,16 +94,31 @@ def sample(
     masks: torch.Tensor | None,
     rng: np.random.Generator | None,
 ) -> Draws:
-    """A draw from `ActionDistribution` in each state, or its mode if there is no `rng`."""
-    logits, means, stds = _split(parts, outputs.cpu(), masks)
-    choices = np.empty((len(outputs), len(logits)), np.int64)
-    for column, own in enumerate(logits):
-        weights = own.T.softmax(0).numpy().T
-        choices[:, column] = weights.argmax(axis=1) if rng is None else draw(weights, rng)
-    numbers = means.numpy() if parts.gaussians else np.empty((len(outputs), 0), np.float32)
+    """A draw from `ActionDistribution` in each state, or its mode if there is no `rng`.
+
+    The result is on the outputs' device. NumPy draws the noise, so a seed means the same on all.
+    """
+    logits, means, stds = _split(parts, outputs, masks)
+    choices = [x.argmax(dim=1) if rng is None else _draw(x.T.softmax(0), rng) for x in logits]
+    numbers = means if parts.gaussians else outputs[:, :0]
     if parts.gaussians and rng is not None:
-        numbers = numbers + rng.standard_normal(numbers.shape, np.float32) * stds.numpy()
-    return Draws(choices, numbers)
+        noise = as_tensor(rng.standard_normal(numbers.shape, np.float32), outputs.device)
+        numbers = torch.addcmul(numbers, noise, stds)
+    return Draws(torch.stack(choices, dim=1) if choices else outputs[:, :0].long(), numbers)
+
+
+def _draw(weights: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """Sample a row for each column."""
+    if weights.is_cpu:  # five torch calls cost more than a small step's work
+        return torch.from_numpy(draw(weights.numpy().T, rng))
+    return draw_on_device(weights, rng)
+
+
+def draw_on_device(weights: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """`draw` for the columns of a tensor, with nothing read back from its device."""
+    edges = weights.cumsum(0)
+    points = as_tensor(np.float32(1 - rng.random(weights.shape[1])), weights.device)
+    return (edges[:-1] < points * edges[-1]).sum(0)
 
 
 def _split(
@@ -111,7 +128,7 @@ def _split(
     logits = means = stds = outputs
     if parts.gaussians:
         logits, means, log_stds = outputs.split([parts.logits, *[parts.gaussians] * 2], dim=1)
-        stds = (log_stds + _FIRST_LOG_STD).clamp(*_LOG_STD).exp()
+        stds = (log_stds + LOG_STD_OFFSET).clamp(*_LOG_STD).exp()
     if masks is not None:
         logits = logits.masked_fill(~masks, _FORBIDDEN)
     return [logits] if len(parts.slices) == 1 else [logits[:, x] for x in parts.slices], means, stds

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from fsc_baselines.networks.images import ImageForm, ImageStack
+from fsc_baselines.tensors import as_tensor
 from fsc_wrappers.memory import Layout
-from fsc_wrappers.spaces import Arrays
+from fsc_wrappers.spaces import Arrays, namespace
 
 MAX_INPUTS = 2**22
+
+Rows = tuple[Any, ...]  # some states: their discrete columns, their Box values, and any images
 
 
 class Inputs(NamedTuple):
@@ -18,23 +23,33 @@ class Inputs(NamedTuple):
 
     indices: torch.Tensor  # (states, discrete columns), int32
     values: torch.Tensor  # (states, Box values), standardised
+    images: tuple[torch.Tensor, ...] = ()  # the Boxes that are not among `values`
 
-    def take(self, rows: torch.Tensor) -> Inputs:
-        return Inputs(self.indices.index_select(0, rows), self.values.index_select(0, rows))
+    def take(self, rows: torch.Tensor | slice) -> Inputs:
+        indices, values, *images = (
+            x[rows] if isinstance(rows, slice) else x.index_select(0, rows)
+            for x in (self.indices, self.values, *self.images)
+        )
+        return Inputs(indices, values, tuple(images))
 
 
 class InputEncoder:
-    """Turns information states into `Inputs`, and keeps the scaling of their Box values.
+    """Turns information states, in NumPy or torch, into `Inputs`. It keeps their scaling.
 
     There are `one_hots` indices: for each discrete column, its empty slot and then its values.
-    The `values` Box values are standardised, and are 0 in an empty slot.
+    The `values` Box values are standardised, and are 0 in an empty slot. If it `convolves`,
+    pictures and grids are set apart as `stacks`.
     """
 
-    def __init__(self, layout: Layout, device: str = "cpu") -> None:
+    def __init__(self, layout: Layout, device: str = "cpu", convolves: bool = True) -> None:
         self.device = torch.device(device)
         specs = layout.arrays
+        self.stacks = _stacks(layout) if convolves else []
+        stacked = {at for stack in self.stacks for at in stack.arrays}
         self._discrete = [at for at, spec in enumerate(specs) if spec.is_discrete]
-        self._numeric = [at for at, spec in enumerate(specs) if not spec.is_discrete]
+        self._numeric = [
+            at for at, x in enumerate(specs) if not x.is_discrete and at not in stacked
+        ]
         sizes = np.concatenate([[], *(specs[at].high + 2 for at in self._discrete)]).astype(int)
         self.one_hots = int(sizes.sum())
         self.values = sum(len(specs[at].low) for at in self._numeric)
@@ -44,9 +59,11 @@ class InputEncoder:
                 "Shorten the windows, or use neighbours or pool"
             )
         self.active = self.values + len(sizes)  # inputs that are not zero in a state
+        self.numbers = self.active + sum(stack.numbers for stack in self.stacks)  # held for one
         self.first_indices = (sizes.cumsum() - sizes).astype(np.int32)  # of each column
         self._offsets = self.first_indices + np.int32(1)
-        self.marks = _marks(layout)
+        self.marks = _marks(layout, stacked)
+        self._never_empty = self.marks < 0
         self._may_be_empty = bool((self.marks >= 0).any())
         # A float64 value is standardised before it is rounded to the network's float32.
         self.dtype = np.result_type(np.float32, *{specs[at].low.dtype for at in self._numeric})
@@ -58,32 +75,36 @@ class InputEncoder:
         """Whether the flat encoding, which rounds to float32, keeps the spread of every value."""
         return self.dtype == np.float32 or bool((np.abs(self.mean) < 1e5 * self.scale).all())
 
-    def join(self, arrays: Arrays) -> tuple[np.ndarray, np.ndarray]:
-        """States with any batch axes as their discrete columns and their Box values, in rows."""
-        rows = arrays[0].size // arrays[0].shape[-1]
+    def join(self, arrays: Arrays) -> Rows:
+        """States with any batch axes, in rows."""
+        xp, rows = namespace(arrays[0]), math.prod(arrays[0].shape[:-1])
 
-        def joined(chosen: list[int], dtype: np.typing.DTypeLike) -> np.ndarray:
+        def joined(chosen: list[int], dtype: np.typing.DTypeLike) -> Any:
             if not chosen:
-                return np.empty((rows, 0), dtype)
-            array = np.concatenate([arrays[at] for at in chosen], axis=-1, dtype=dtype)
-            return np.ascontiguousarray(array).reshape(rows, -1)
+                return xp.zeros((rows, 0), dtype)
+            return xp.concat([arrays[at] for at in chosen], -1, dtype=dtype).reshape(rows, -1)
 
-        return joined(self._discrete, np.int32), joined(self._numeric, self.dtype)
+        images = [stack.join(arrays, rows) for stack in self.stacks]
+        return joined(self._discrete, np.int32), joined(self._numeric, self.dtype), *images
 
-    def is_filled(self, discrete: np.ndarray) -> np.ndarray:
-        """Which Box values lie in a slot that is not empty: (states, values), or all of them."""
+    def is_filled(self, discrete: Any) -> Any:
+        """Which Box values lie in a slot that is not empty: (states, values)."""
+        xp = namespace(discrete)
         if not self._may_be_empty:
-            return np.ones((len(discrete), 1), bool)
-        return np.asarray((discrete >= 0).take(self.marks, axis=1) | (self.marks < 0))
+            return xp.broadcast_to(xp.asarray(self._never_empty), (len(discrete), self.values))
+        return xp.take(discrete >= 0, xp.asarray(self.marks), 1) | xp.asarray(self._never_empty)
 
-    def __call__(self, discrete: np.ndarray, values: np.ndarray) -> Inputs:
+    def __call__(self, discrete: Any, values: Any, *images: torch.Tensor) -> Inputs:
         """What `join` gave, as tensors on the device."""
+        xp = namespace(discrete)
         if self.values:
-            values = (values - self.mean) / self.scale
+            values = values - xp.asarray(self.mean)
+            values /= xp.asarray(self.scale)
             if self._may_be_empty:
                 values *= self.is_filled(discrete)
-        arrays = discrete + self._offsets, values.astype(np.float32, copy=False)
-        return Inputs(*[torch.from_numpy(x).to(self.device) for x in arrays])
+        arrays = discrete + xp.asarray(self._offsets), values, *images
+        indices, values, *moved = (as_tensor(x, self.device) for x in arrays)
+        return Inputs(indices.contiguous(), values.float(), tuple(moved))
 
     def sum_by_empty_slot(self, rows: np.ndarray) -> np.ndarray:
         """Add up a row for each Box value, at the index that is set when its slot is empty."""
@@ -94,14 +115,25 @@ class InputEncoder:
         return totals
 
 
-def _marks(layout: Layout) -> np.ndarray:
+def _stacks(layout: Layout) -> list[ImageStack]:
+    stacks: dict[Any, ImageStack] = {}
+    for at, spec in enumerate(layout.arrays):
+        if (form := ImageForm.of(spec.shape, spec.low, spec.high)) is not None:
+            stack = stacks.setdefault((form.key, spec.low.dtype), ImageStack(form))
+            stack.arrays.append(at)
+            stack.channels += form.channels * spec.block.size
+    return list(stacks.values())
+
+
+def _marks(layout: Layout, stacked: set[int]) -> np.ndarray:
     """For each Box value, the discrete column that shows its slot to be empty; -1 if none can."""
     marks, column = [np.zeros(0, np.int64)], 0
-    for block, specs in layout.by_block(layout.arrays):
-        widths = [len(spec.low) for spec in specs if spec.is_discrete]
+    for block, specs in layout.by_block(list(enumerate(layout.arrays))):
+        widths = [len(spec.low) for _, spec in specs if spec.is_discrete]
         slots = np.full(block.size, -1)
         if block.spec.may_be_empty:
             slots = column + np.arange(block.size) * (widths[0] // block.size)
-        marks += [slots.repeat(len(x.low) // block.size) for x in specs if not x.is_discrete]
+        boxes = [spec for at, spec in specs if not spec.is_discrete and at not in stacked]
+        marks += [slots.repeat(len(spec.low) // block.size) for spec in boxes]
         column += sum(widths)
     return np.concatenate(marks)

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import torch
 from torch import nn
 
+from fsc_baselines.networks.distribution import LOG_STD_OFFSET
+from fsc_baselines.networks.images import ConvNet
 from fsc_baselines.networks.inputs import InputEncoder, Inputs
 from fsc_baselines.networks.one_hot import sum_rows
 from fsc_baselines.snapshots import Snapshot
 
 
 class InputLayer(nn.Module):
-    """A linear layer over the flat encoding. Its matrices have a row for each input."""
+    """A linear layer over the flat encoding, plus a `ConvNet` for each stack of images.
+
+    Its matrices have a row for each input.
+    """
 
     def __init__(self, encoder: InputEncoder, units: int) -> None:
         super().__init__()
@@ -25,18 +30,44 @@ class InputLayer(nn.Module):
             for count in (encoder.one_hots, encoder.values)
         )
         self.bias = nn.Parameter(torch.zeros(units))
+        self.images = nn.ModuleList(ConvNet(stack, units) for stack in encoder.stacks)
 
     def forward(self, inputs: Inputs) -> torch.Tensor:
         total: torch.Tensor = self.bias
         if self.one_hots is not None:
             total = sum_rows(self.one_hots, inputs.indices).add_(total)
+        if inputs.images:
+            total = sum((net(x) for net, x in zip(self.images, inputs.images)), total)
         return total if self.values is None else torch.addmm(total, inputs.values, self.values)
+
+
+class Head(nn.Linear):
+    """A last layer, which starts at zero.
+
+    Its last `spreads` outputs are the same in every state. They stand for the log standard
+    deviations of Gaussians, which start at 0.
+    """
+
+    def __init__(self, features: int, outputs: int, spreads: int) -> None:
+        super().__init__(features, outputs - spreads)
+        self.spreads = nn.Parameter(torch.full((spreads,), -LOG_STD_OFFSET)) if spreads else None
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.weight)
+        nn.init.zeros_(self.bias)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        # A few outputs are computed, and later reduced, faster with the states side by side.
+        outputs = torch.addmm(self.bias[:, None], self.weight, features.T)
+        if self.spreads is not None:
+            outputs = torch.cat([outputs, self.spreads[:, None].expand(-1, len(features))])
+        return outputs.T
 
 
 class MLP(nn.Module):
     """ReLU layers from `Inputs` to outputs of shape (states, outputs).
 
-    The hidden weights are drawn from `rng`, or are zero without one. The last layer starts at zero.
+    The hidden weights are drawn from `rng`, or are zero without one. `spreads` is as for `Head`.
     """
 
     def __init__(
@@ -44,28 +75,43 @@ class MLP(nn.Module):
         encoder: InputEncoder,
         hidden: Sequence[int],
         outputs: int,
+        spreads: int,
         rng: np.random.Generator | None = None,
     ) -> None:
         super().__init__()
         self.hidden = tuple(hidden)
-        self.first = InputLayer(encoder, hidden[0])
         with torch.random.fork_rng(devices=[]):  # leaves the caller's global stream as it was
-            self.layers = nn.ModuleList(nn.Linear(*x) for x in pairwise([*hidden, outputs]))
+            self.first = InputLayer(encoder, hidden[0])
+            self.layers = nn.ModuleList(nn.Linear(*x) for x in pairwise(hidden))
         for parameter in self.parameters():
             nn.init.zeros_(parameter)
-        fans = [(x, encoder.active) for x in self.first.parameters() if x.ndim == 2]
+        # A stack of images weighs as much at first as all the other inputs do.
+        others = encoder.active * (1 + len(encoder.stacks))
+        fans = [(x, others) for x in (self.first.one_hots, self.first.values) if x is not None]
+        fans += [pair for net in self.first.images for pair in net.fans()]  # type: ignore[operator]
         fans += [(x.weight, fan) for x, fan in zip(self.layers, hidden[:-1])]  # type: ignore[misc]
         if rng is not None:
             for matrix, fan in fans:
                 weights = rng.normal(0, math.sqrt(2 / fan), matrix.shape)
                 matrix.data.copy_(torch.from_numpy(weights))
+        self.layers.append(Head(hidden[-1], outputs, spreads))
         self.to(encoder.device)
 
-    def forward(self, inputs: Inputs) -> torch.Tensor:
-        activations: torch.Tensor = self.first(inputs)
-        for layer in self.layers:
-            activations = layer(activations.relu_())
+    @property
+    def last(self) -> nn.Module:
+        """The linear layer that gives the outputs."""
+        return self.layers[-1]
+
+    def features(self, inputs: Inputs) -> torch.Tensor:
+        """What the last layer reads: (states, features)."""
+        activations: torch.Tensor = self.first(inputs).relu_()
+        for layer in islice(self.layers, len(self.hidden) - 1):
+            activations = layer(activations).relu_()
         return activations
+
+    def forward(self, inputs: Inputs) -> torch.Tensor:
+        outputs: torch.Tensor = self.last(self.features(inputs))
+        return outputs
 
 
 def save_weights(module: nn.Module) -> Snapshot:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 
+from fsc_baselines.networks.design import Design
 from fsc_baselines.networks.distribution import ActionDistribution, output_size, sample
-from fsc_baselines.networks.inputs import InputEncoder
-from fsc_baselines.networks.mlp import MLP, load_weights, save_weights
+from fsc_baselines.networks.inputs import Rows
+from fsc_baselines.networks.mlp import load_weights, save_weights
+from fsc_baselines.policies.descriptions import MissingCodeError
 from fsc_baselines.sampling import ActionParts, Draws
 from fsc_baselines.snapshots import Snapshot, under, within
+from fsc_baselines.tensors import as_tensor
 from fsc_wrappers import AgentMemory
 from fsc_wrappers.spaces import Arrays
 
@@ -25,45 +27,53 @@ class NeuralActor:
     def __init__(
         self,
         memory: AgentMemory,
-        hidden: Sequence[int],
+        design: Design,
         device: str = "cpu",
         rng: np.random.Generator | None = None,
     ) -> None:
         self._action = memory.spaces.action
-        self.parts = ActionParts(memory)
-        self.encoder = InputEncoder(memory.layout, device)
-        self.network = MLP(self.encoder, hidden, output_size(self.parts), rng)
+        self.design = design
+        self.parts = ActionParts(memory, design.joins_actions)
+        self.encoder = design.encoder(memory.layout, device)
+        self.network = design.network(
+            self.encoder, output_size(self.parts), rng, self.parts.gaussians
+        )
 
     def draw(
-        self,
-        discrete: np.ndarray,
-        values: np.ndarray,
-        masks: np.ndarray | None,
-        rng: np.random.Generator | None,
+        self, rows: Rows, masks: np.ndarray | None, rng: np.random.Generator | None, like: Any
     ) -> Draws:
-        """Sample in the states that `encoder.join` gave. Without `rng`, take the mode."""
-        with torch.inference_mode():
-            outputs = self.network(self.encoder(discrete, values))
-            return sample(self.parts, outputs, None if masks is None else torch.tensor(masks), rng)
+        """Sample in the states that `encoder.join` gave. Without `rng`, take the mode.
+
+        `masks` has a flag for each logit. The draws are NumPy's if the array `like` is.
+        """
+        with torch.inference_mode(isinstance(like, np.ndarray)), torch.no_grad():
+            outputs = self.network(self.encoder(*rows))
+            flags = None if masks is None else as_tensor(masks, outputs.device)
+            draws = sample(self.parts, outputs, flags, rng)
+        return (
+            Draws._make([x.cpu().numpy() for x in draws]) if isinstance(like, np.ndarray) else draws
+        )
 
     def act(
         self, states: Arrays, masks: np.ndarray | None, rng: np.random.Generator | None
     ) -> Arrays:
-        return self.parts.actions(self.draw(*self.encoder.join(states), masks, rng))
+        rows = self.encoder.join(states)
+        return self.parts.actions(self.draw(rows, self.parts.masks(masks), rng, states[0]))
 
     def probabilities(self, states: Arrays) -> np.ndarray:
         with torch.inference_mode():
             outputs = self.network(self.encoder(*self.encoder.join(states))).cpu().double()
             parts = ActionDistribution(self.parts, outputs, None).categoricals
-            logs = [
-                x.logits.numpy()[:, values] for x, values in zip(parts, self._action.all_values.T)
-            ]
+            values = self._action.all_values.T if self.parts.combinations is None else [slice(None)]
+            logs = [x.logits.numpy()[:, own] for x, own in zip(parts, values)]
         return np.asarray(np.exp(sum(logs)))
 
     def snapshot(self) -> Snapshot:
         scaling = {"mean": self.encoder.mean, "scale": self.encoder.scale}
         weights = under("network", save_weights(self.network))
-        return {"hidden": np.array(self.network.hidden), **scaling, **weights}
+        design = self.design
+        flags = np.array([*design[1:4], design.custom is not None])
+        return {"hidden": np.array(design.hidden, int), "design": flags, **scaling, **weights}
 
     def restore(self, arrays: Snapshot) -> None:
         """Take the weights and the scaling of a `snapshot`."""
@@ -72,3 +82,17 @@ class NeuralActor:
             arrays[name].astype(self.encoder.dtype).reshape(self.encoder.values)
             for name in ("mean", "scale")
         )
+
+
+def stored_design(arrays: Snapshot, given: Design) -> Design:
+    """The design of an actor's `snapshot`. Only a user's own network is taken from `given`."""
+    convolves, joins_actions, shares_spreads, is_custom = arrays["design"].tolist()
+    if is_custom != (given.custom is not None):
+        raise MissingCodeError(
+            "this run has a network of your own, whose code is never stored: pass network=... again"
+            if is_custom
+            else "this run stores its whole network, so it takes no network"
+        )
+    return Design(
+        tuple(arrays["hidden"].tolist()), convolves, joins_actions, shares_spreads, *given[4:]
+    )

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsc_baselines.policies.parameter_sharing import Masks
+from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
+from fsc_baselines.sampling import ActionParts
 from fsc_wrappers import BatchedMemory, JointState, Transition
 from fsc_wrappers.spaces import Arrays
 
@@ -34,3 +35,15 @@ def play(env: BatchedMemory, act: Act, *, restart: bool = True) -> Iterator[Step
             agent = env.memory.agents[np.isfinite(transition.rewards).all(axis=0).argmin()]
             raise ValueError(f"agent {agent!r}: the environment gave a NaN or infinite reward")
         yield Step(state, times, actions, transition)
+
+
+def uniform_player(env: BatchedMemory, seed: int) -> Act:
+    """Plays every allowed action with equal probability."""
+    sharing, rng = ParameterSharing.of_alike(env.memory), np.random.default_rng(seed)
+    parts = [ActionParts(memory) for memory in sharing.memories]
+
+    def act(state: JointState, masks: Masks) -> Sequence[Arrays]:
+        each = zip(parts, sharing.agents, sharing.masks(masks))
+        return sharing.actions([x.uniform(env.num_envs * len(own), m, rng) for x, own, m in each])
+
+    return act

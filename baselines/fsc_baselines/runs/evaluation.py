@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
+import pkgutil
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fsc_baselines.policies.descriptions import CODE
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.runs.digests import digest
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.factory import EnvFactory
 from fsc_baselines.runs.folder import RunFolder
+from fsc_baselines.runs.matches import Match
 from fsc_baselines.runs.policy_file import load
 from fsc_baselines.runs.records import RunRecord
 from fsc_baselines.runs.scoring import Score, score
@@ -36,6 +39,11 @@ class Evaluation(Score):
     nash_gap: tuple[float, float] | None = None
     upper_bound: float | None = None
     not_exact: str | None = None
+    # Against an opponent, the fields of `Match`.
+    opponent: str | None = None
+    win_rate: float | None = None
+    draw_rate: float | None = None
+    loss_rate: float | None = None
 
 
 def open_run(
@@ -53,7 +61,7 @@ def open_run(
         check_number("discount", discount, least=0, most=1)
     elif given.horizon in (None, record["env"]["horizon"]):
         discount = record["settings"].get("discount")
-    policy = load(run, **code)
+    policy = load_run(run, code)
     options = policy.memory.options
     factory = EnvFactory(_environment(record, given, options), discount)
     if given.horizon is None:
@@ -61,12 +69,20 @@ def open_run(
     else:
         factory.lengths(options)  # refuses a horizon that the environment would not play
     for name, stored in record["digests"].items():
-        if name in code and digest(getattr(policy.memory.options, name)) != stored:
+        if name in code and digest(getattr(policy.memory.options, name, code[name])) != stored:
             message = (
                 f"{name} differs in its code or its values from the one that {run} was made with"
             )
             warnings.warn(message, stacklevel=3)
     return policy, factory, discount
+
+
+def load_run(run: str | os.PathLike[str], code: Mapping[str, Any]) -> Policy:
+    """`load`, with any network that run.json names as module:callable imported."""
+    named = RunFolder(run).record()["settings"].get("network")
+    if named not in (None, CODE) and "network" not in code:
+        code = {**code, "network": pkgutil.resolve_name(named)}
+    return load(run, **code)
 
 
 def _environment(record: RunRecord, given: Environment, options: Options) -> Environment:
@@ -107,13 +123,15 @@ def evaluate(
     discount: float | None = None,
     exact: bool = True,
     gap_seconds: float = 5.0,
+    opponent: str | os.PathLike[str] | Policy | None = None,
+    workers: int = 0,
     **code: Any,
 ) -> Evaluation:
     """Score the policy of a run folder on fresh episodes and, on a finite game, exactly.
 
     Args:
         run: A run folder.
-        episodes: How many to play. By default 20,000 of a small batched game, else 200.
+        episodes: How many to play. By default 20,000 of a small bundled game, else up to 200.
         env: Another environment with the same agents and spaces. By default the run's own.
         env_kwargs: Arguments of `env`, or changes to those of the run's own environment.
         horizon: The length of an episode. By default the horizon that the run was given, or else
@@ -124,6 +142,9 @@ def evaluate(
         discount: The discount of the exact value. By default the one that it was solved with.
         exact: On a finite game, add the exact value and a bracket of the Nash gap.
         gap_seconds: About how much CPU time the bracket may take.
+        opponent: "random", another run's folder or a policy. The policy then takes each seat in
+            turn, which is a team if it has `teams`, and the opponent plays all the other agents.
+        workers: Processes to share the environment's copies among.
         **code: Memories and messages made of Python functions, as `load` takes them.
 
     Returns:
@@ -138,14 +159,30 @@ def evaluate(
     check_number("gap_seconds", gap_seconds, least=0)
     check_flag("greedy", greedy)
     check_flag("exact", exact)
+    check_count("workers", workers, least=0)
     policy, factory, discount = open_run(run, env, env_kwargs, horizon, discount, code)
     options = policy.memory.options
     if reward not in (None, options.reward) and options.remember_rewards:
         raise ValueError("this policy remembers its rewards, so they cannot be changed")
     options = replace(options, reward=reward or options.reward)
-    sampled = score(policy, factory, episodes, seed=seed, greedy=greedy, options=options)
+    scoring: dict[str, Any] = {
+        "seed": seed,
+        "greedy": greedy,
+        "options": options,
+        "workers": workers,
+    }
     scores: dict[str, Any] = {}
-    if exact and is_finite(factory.game):
+    if opponent is None:
+        sampled = score(policy, factory, episodes, **scoring)
+    else:
+        name = "a policy" if isinstance(opponent, Policy) else os.fspath(opponent)
+        rival = opponent if isinstance(opponent, Policy) else None
+        if rival is None and opponent != "random":
+            rival = load_run(name, {})
+        match = Match(rival)
+        sampled = score(policy, factory, episodes, match=match, **scoring)
+        scores = {"opponent": name, **match.rates()}
+    if exact and opponent is None and is_finite(factory.game):
         from fsc_baselines.runs.exact_scores import scores_in  # slow to import
 
         scores = scores_in(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -13,18 +12,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
-from fsc_baselines.policies.play import play
+from fsc_baselines.policies.play import play, uniform_player
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.seeding import global_seed
-from fsc_baselines.sampling import ActionParts
-from fsc_wrappers import BatchedMemory, JointMemory, JointState, Options, make_batched
+from fsc_wrappers import BatchedMemory, JointMemory, Options, make_batched
 from fsc_wrappers.envs import HorizonError, declared_limit, is_stateless, simulator_of
-from fsc_wrappers.spaces import Arrays
 
 MAX_EPISODE_STEPS = 30_000  # where no horizon or time limit says more
 _TRIAL_COPIES = 4
-_STEP_NUMBERS = 2**21  # in one step's information states, over the default number of copies
+# Bounds on the default number of copies: their agents in all, and their information states.
+_MOST_ROWS = 1024
+_STEP_BYTES = 2**26
 
 
 class Lengths(NamedTuple):
@@ -64,14 +62,22 @@ class EnvFactory:
                 steps = math.ceil(math.log(0.01) / math.log(max(self.discount, 0.01)))
                 self.game = game.with_horizon(steps)
 
-    def copies(self, count: int, options: Options, **env_kwargs: Any) -> BatchedMemory:
-        """`count` copies with the memory of `options`."""
+    def copies(
+        self,
+        count: int,
+        options: Options,
+        tensors_on: str | None = None,
+        workers: int = 0,
+        **env_kwargs: Any,
+    ) -> BatchedMemory:
+        """`count` copies with the memory of `options`. The keywords are those of `make_batched`."""
+        extra: dict[str, Any] = {"tensors_on": tensors_on, "workers": workers}
         if self.game is not None:
             return make_batched(self.game, count, **vars(options), **env_kwargs)
         if self._stateless is not None:
-            return make_batched(self._stateless, count, **vars(options))
+            return make_batched(self._stateless, count, **extra, **vars(options))
         env_kwargs |= self.environment.settings
-        env = make_batched(self.source, count, env_kwargs=env_kwargs, **vars(options))
+        env = make_batched(self.source, count, env_kwargs=env_kwargs, **extra, **vars(options))
         if env.env.is_vectorised and env.env.visit(is_stateless, [0])[0]:
             (self._stateless,) = env.env.visit(lambda x: x, [0])
         return env
@@ -85,9 +91,11 @@ class EnvFactory:
         """As many as make a step cheap, and no more than a short rollout has room for."""
         with global_seed(0), closing(self.copies(1, options)) as env:
             memory, most = env.memory, 256 if env.env.is_vectorised else 32
+        most = min(most, _MOST_ROWS // len(memory.agents))
         if self.game is not None:
             most = max(4, 512 // max(2, len(memory.agents)))
-        return max(1, min(most, _STEP_NUMBERS // state_numbers(memory)))
+        each = (array.blank for x in memory.agents for array in memory.of(x).layout.arrays)
+        return max(1, min(most, _STEP_BYTES // sum(x.size * x.itemsize for x in each)))
 
     def lengths(self, options: Options) -> Lengths:
         """What the environment declares, or else what random play shows.
@@ -135,16 +143,9 @@ def state_numbers(memory: JointMemory) -> int:
 
 def _first_episodes(env: BatchedMemory, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Each copy's length under random play (0 past `most` steps), and whether it was truncated."""
-    sharing, rng = ParameterSharing.of_alike(env.memory), np.random.default_rng(0)
-    parts = [ActionParts(memory) for memory in sharing.memories]
-
-    def act(state: JointState, masks: Masks) -> Sequence[Arrays]:
-        each = zip(parts, sharing.agents, sharing.masks(masks))
-        return sharing.actions([x.uniform(env.num_envs * len(own), m, rng) for x, own, m in each])
-
     lengths, is_cut = np.zeros(env.num_envs, int), np.zeros(env.num_envs, bool)
     env.reset(0)
-    for *_, transition in islice(play(env, act), most):
+    for *_, transition in islice(play(env, uniform_player(env, 0)), most):
         is_first = lengths[transition.ended] == 0
         rows = transition.ended[is_first]
         lengths[rows] = transition.lengths[is_first]

@@ -12,7 +12,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-FORMAT = 2
+FORMAT = 3
 
 
 class DamagedRunError(ValueError):

@@ -13,6 +13,7 @@ from fsc_baselines.runs import files
 from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, Row, RunFolder
 from fsc_baselines.runs.interrupts import stop_request
 from fsc_baselines.runs.migration import upgrade_checkpoint
+from fsc_wrappers import BatchedEnv
 
 
 class Interrupted(KeyboardInterrupt):
@@ -25,11 +26,18 @@ class BudgetClock:
     def __init__(self, device: str) -> None:
         self._now = time.process_time if device.startswith("cpu") else time.perf_counter
         self._began = self._now()
+        self._counts_workers = self._now is time.process_time
+        self._envs: list[BatchedEnv] = []
         self.compile_seconds = 0.0
+
+    def watch(self, env: BatchedEnv) -> None:
+        """Count the CPU time of its workers too."""
+        self._envs += [env] * self._counts_workers
 
     def elapsed(self) -> float:
         """The seconds since the clock was made, less those spent on compiling."""
-        return self._now() - self._began - self.compile_seconds
+        workers = sum(env.worker_seconds() for env in self._envs)
+        return self._now() - self._began - self.compile_seconds + workers
 
     @contextmanager
     def compiling(self) -> Iterator[None]:
@@ -107,5 +115,6 @@ class TrainingLoop:
         used = {"gamma": task.gamma, "num_envs": task.env.num_envs, **self._learner.defaults()}
         used = {name: x for name, x in used.items() if given[name] is None}
         defaulted = [name for name in record["defaulted"] if name not in given] + list(used)
+        given["network"] = record["settings"]["network"]  # which may stand for a function
         changes = {"information": information, "settings": given | used, "defaulted": defaulted}
         self._folder.write_record(record | changes)

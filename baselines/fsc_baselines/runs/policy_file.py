@@ -14,7 +14,7 @@ from fsc_baselines.policies.table import TableActor
 from fsc_baselines.runs import migration
 from fsc_baselines.runs.files import DamagedRunError, read_arrays, write_arrays
 from fsc_baselines.snapshots import Snapshot, under, within
-from fsc_wrappers import AgentMemory, JointMemory
+from fsc_wrappers import JointMemory
 
 POLICY_FILE = "policy.safetensors"
 
@@ -44,7 +44,8 @@ def load(run: str | os.PathLike[str], **code: Any) -> Policy:
 
     Args:
         run: A run folder, or a policy file.
-        **code: `local`, `shared` or `share` again, if it was made of Python functions.
+        **code: `local`, `shared` or `share` again, if it was made of Python functions, and
+            `network` if the run had its own.
 
     Returns:
         The policy, on the CPU.
@@ -57,6 +58,7 @@ def load(run: str | os.PathLike[str], **code: Any) -> Policy:
     if not path.is_file():
         raise FileNotFoundError(f"no saved policy at {path}")
     header, arrays = read_arrays(path)
+    given, network = bool(code), code.pop("network", None)
     try:
         agents = {descriptions.build_id(agent["id"]): agent for agent in header["agents"]}
         observations, actions = (
@@ -70,25 +72,30 @@ def load(run: str | os.PathLike[str], **code: Any) -> Policy:
         for number, kind in enumerate(header["actors"]):
             own, owner = within(str(number), arrays), owners[number]
             own = migration.upgrade_actor(own, header["format"], memory, owner)
-            actors.append(_build_actor(kind, memory.of(owner), own))
+            actors.append(_build_actor(kind, memory, owner, own, network))
         return Policy(memory, {name: actors[agent["actor"]] for name, agent in agents.items()})
     except descriptions.MissingCodeError:
         raise
     except (LookupError, TypeError, ValueError) as error:
-        if code:
-            raise ValueError(f"{path} does not fit the memory given: {error}") from error
+        if given:
+            raise ValueError(f"{path} does not fit the memory or network given: {error}") from error
         raise DamagedRunError(path, repr(error)) from error
 
 
-def _build_actor(kind: str, memory: AgentMemory, arrays: Snapshot) -> Actor:
+def _build_actor(
+    kind: str, memory: JointMemory, agent: Any, arrays: Snapshot, network: Any
+) -> Actor:
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("an array is not finite")
     if kind == TableActor.kind:
-        return TableActor(memory, **arrays)
-    from fsc_baselines.policies.neural import NeuralActor  # tables load without torch
+        return TableActor(memory.of(agent), **arrays)
+    from fsc_baselines.networks.design import given_design  # tables load without torch
+    from fsc_baselines.policies.neural import NeuralActor, stored_design
 
     if kind != NeuralActor.kind:
         raise ValueError(f"unknown kind of actor {kind!r}")
-    actor = NeuralActor(memory, arrays["hidden"].tolist())
+    actor = NeuralActor(
+        memory.of(agent), stored_design(arrays, given_design(memory, agent, (), network))
+    )
     actor.restore(arrays)
     return actor

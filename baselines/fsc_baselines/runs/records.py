@@ -49,6 +49,11 @@ _RESULTS: dict[str, dict[str, Any]] = {
 def describe_run(environment: Environment, options: Options, settings: dict[str, Any]) -> RunRecord:
     """The parts of a record that say which experiment a run is."""
     parts = {"env": environment.describe(), **describe_memory(options), "settings": settings}
+    if callable(network := settings.get("network")):
+        parts["settings"], parts["digests"]["network"] = (
+            settings | {"network": CODE},
+            digest(network),
+        )
     record: RunRecord = json.loads(json.dumps({**parts, "defaulted": []}))
     return record
 

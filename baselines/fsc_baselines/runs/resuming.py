@@ -40,6 +40,10 @@ def resumed_settings(
     options = replace(own, **{name: x for name, x in memory.items() if x is not None})
     used = asdict(Training(**record["settings"]))
     settings: dict[str, Any] = used | dict.fromkeys(used.keys() & record["defaulted"])
+    if used["network"] == CODE:
+        if not callable(network := learning.get("network")):
+            raise ValueError(f"{folder.path} has a network of your own: pass network=... again")
+        used["network"] = settings["network"] = network
     if learning.keys() & _BUDGET.keys():
         learning = {**_BUDGET, **learning}
     typed = asdict(Training(**{**settings, **learning}))
@@ -50,7 +54,7 @@ def resumed_settings(
     kwargs = stored["kwargs"] if env_kwargs is None else given.kwargs
     named = Environment.from_description(stored) if given.source is None else given
     environment = replace(named, kwargs=kwargs, horizon=given.horizon or stored["horizon"])
-    asked = describe_run(environment, options, {})
+    asked = describe_run(environment, options, {"network": training.network})
     asked["settings"] = {
         name: used[name] if x == settings[name] else x for name, x in typed.items()
     }

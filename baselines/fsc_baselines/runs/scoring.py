@@ -10,10 +10,11 @@ from functools import partial
 
 import numpy as np
 
-from fsc_baselines.policies.play import Step, play
+from fsc_baselines.policies.play import Act, Step, play
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.policies.table import TableActor
 from fsc_baselines.runs.factory import MAX_EPISODE_STEPS, EnvFactory, state_numbers
+from fsc_baselines.runs.matches import Match
 from fsc_baselines.runs.seeding import global_seed
 from fsc_wrappers import Options
 from fsc_wrappers.checks import check_count
@@ -69,10 +70,13 @@ def score(
     greedy: bool = False,
     options: Options | None = None,
     copies: int | None = None,
+    match: Match | None = None,
+    workers: int = 0,
 ) -> Score:
     """Play `episodes` episodes, on random streams that no training run with this seed used.
 
-    A JAX simulator that is compiled for some number of `copies` plays with that many.
+    A JAX simulator that is compiled for some number of `copies` plays with that many. In a `match`
+    an agent's return is the policy's in that seat.
     """
     options, width = options or policy.memory.options, state_numbers(policy.memory)
     episodes = default_episodes(factory, options, width) if episodes is None else episodes
@@ -82,24 +86,33 @@ def score(
         most = factory.default_copies(options)
     count = math.ceil(episodes / math.ceil(episodes / most))
     count = copies if copies and factory.is_compiled else count
+    if match is not None:  # each seat has as many copies and episodes as the next
+        seats = len(match.seats(policy.memory))
+        count, episodes = (seats * math.ceil(x / seats) for x in (count, episodes))
     # Each copy owes a fixed number. Taking the first to finish would favour short episodes.
     owed = (episodes + np.arange(count)) // count
     env_seed, policy_seed = np.random.default_rng([seed, 2]).integers(2**31, 2**32, 2).tolist()
     player = Policy(policy.memory, policy.actors, policy_seed)
-    has_tables = any(isinstance(actor, TableActor) for actor in policy.distinct_actors)
+    has_tables = match is None and any(
+        isinstance(actor, TableActor) for actor in policy.distinct_actors
+    )
     totals, visits = _Totals(), np.zeros(2)
-    with global_seed(env_seed), closing(factory.copies(count, options)) as env:
+    with global_seed(env_seed), closing(factory.copies(count, options, workers=workers)) as env:
         policy.check(env.memory)
         limit = factory.game.horizon if factory.game else factory.horizon
         limit = limit or env.env.visit(declared_limit, [0])[0]
         longest = max(limit or 0, MAX_EPISODE_STEPS)
+        act: Act = partial(player.act_batch, greedy=greedy)
+        act = act if match is None else match.seat(env, act, policy_seed + 1)
         env.reset(env_seed)
-        for step in play(env, partial(player.act_batch, greedy=greedy)):
+        for step in play(env, act):
             if has_tables:
                 visits += _table_visits(policy, step, owed > 0)
-            *_, ended, returns, lengths = step.transition
+            *_, ended, returns, lengths, _ = step.transition
             if (counts := owed[ended] > 0).any():
-                totals.add(np.column_stack([returns.mean(axis=1), lengths, returns])[counts])
+                returns, lengths = returns[counts], lengths[counts]
+                own = returns.mean(axis=1) if match is None else match.add(ended[counts], returns)
+                totals.add(np.column_stack([own, lengths, returns]))
                 owed[ended[counts]] -= 1
                 if not owed.any():
                     break
@@ -109,6 +122,8 @@ def score(
                     "never end: give a horizon"
                 )
     (mean, length, *means), (error, _, *errors) = totals.means(), totals.errors()
+    if match is not None:
+        means, errors = match.agent_returns()
     names = [str(agent) for agent in env.memory.agents]
     return Score(
         episodes=episodes,

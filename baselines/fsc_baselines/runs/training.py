@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from fsc_baselines.algos.settings import Training, TrainingKeywords
 from fsc_baselines.algos.task import Learner, Task
+from fsc_baselines.policies.descriptions import CODE, describe_options
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.factory import EnvFactory, Lengths
 from fsc_baselines.runs.folder import Row, RunFolder
@@ -34,6 +35,7 @@ from fsc_wrappers.wrappers import check_has_no_memory
 _LEARNERS = {
     "trpo": "fsc_baselines.algos.neural:NeuralLearner",
     "npg": "fsc_baselines.algos.neural:NeuralLearner",
+    "ppo": "fsc_baselines.algos.neural:NeuralLearner",
     "tabular": "fsc_baselines.algos.tabular.learner:TabularLearner",
 }
 _MEMORY_LEARNER = "fsc_baselines.algos.learned_memory.rounds:MemoryLearner"
@@ -66,6 +68,7 @@ def train(
     env_kwargs: Mapping[str, Any] | None = None,
     horizon: int | None = None,
     resume: bool = False,
+    workers: int = 0,
     on_iteration: Callable[[Row, float], object] | None = None,
     **settings: Unpack[TrainKeywords],
 ) -> TrainResult:
@@ -80,6 +83,8 @@ def train(
         resume: Go on from the checkpoint in `out`, with the run's own settings. A new budget may
             be given, and so may a horizon if the run has neither one nor a score. Any other
             setting that is given must agree with the run's.
+        workers: Processes to share the copies of a slow environment among. Their CPU time counts
+            towards the budget.
         on_iteration: Called with each row of metrics and the share of the budget spent. If it
             returns True, training ends.
         **settings: The fields of `fsc_wrappers.Options` and of `Training`.
@@ -93,6 +98,7 @@ def train(
         'window 1, observations shared (delay 1, window 1)'
     """
     check_flag("resume", resume)
+    check_count("workers", workers, least=0)
     memory, learning = split_settings(settings)
     if isinstance(env, Environment):  # from a sweep, which has taken its digest already
         environment, env_kwargs = env, env.kwargs
@@ -112,6 +118,8 @@ def train(
                 folder, environment, env_kwargs, memory, learning
             )
         build = pkgutil.resolve_name(_LEARNERS[training.algo])
+        if training.algo != "tabular":
+            pkgutil.resolve_name("fsc_baselines.tensors:check_device")(training.device)
         if training.memory == "learned":
             build = partial(pkgutil.resolve_name(_MEMORY_LEARNER), build)
         board = (
@@ -129,7 +137,8 @@ def train(
         if training.algo == "tabular":
             check_count("num_envs", copies, least=1, most=_MOST_TABULAR_COPIES)
         clock = BudgetClock(training.device)
-        task = _task(factory, options, training, lengths, copies, clock, stack)
+        make_env = _builder(factory, training, workers, clock, stack)
+        task = _task(make_env, copies, factory, options, training, lengths)
         learner: Learner = build(task, training)
         if folder is None:
             folder = RunFolder.create(out, "train", environment, task.env.memory, asdict(training))
@@ -144,7 +153,14 @@ def train(
             listeners.insert(0, lambda row, _: _log_scalars(writer, row))
         loop.run(listeners)
         policy = learner.policy()
-        final = score(policy, factory, training.eval_episodes, seed=training.seed, copies=copies)
+        final = score(
+            policy,
+            factory,
+            training.eval_episodes,
+            seed=training.seed,
+            copies=copies,
+            workers=workers,
+        )
         result = TrainResult(
             out=folder.path,
             env=environment.name,
@@ -188,22 +204,35 @@ def check_trainable(factory: EnvFactory, options: Options, *, is_new: bool = Tru
     return lengths
 
 
-def _task(
-    factory: EnvFactory,
-    options: Options,
-    training: Training,
-    lengths: Lengths,
-    copies: int,
-    clock: BudgetClock,
-    stack: ExitStack,
-) -> Task:
+def _builder(
+    factory: EnvFactory, training: Training, workers: int, clock: BudgetClock, stack: ExitStack
+) -> Callable[[int, Options], BatchedMemory]:
+    """A function that makes copies, which the clock watches and the stack closes."""
+
     def make_env(count: int, options: Options) -> BatchedMemory:
-        env = stack.enter_context(closing(factory.copies(count, options)))
+        # Tables, fitted memories and users' functions are NumPy's.
+        is_neural = training.algo != "tabular" and training.memory == "window"
+        has_code = CODE in describe_options(options, {}).values()
+        stays = is_neural and not has_code and not training.device.startswith("cpu")
+        built = factory.copies(count, options, training.device if stays else None, workers)
+        env = stack.enter_context(closing(built))
+        clock.watch(env.env)
         if factory.is_compiled:
             with clock.compiling():
                 env.env.compile()
         return env
 
+    return make_env
+
+
+def _task(
+    make_env: Callable[[int, Options], BatchedMemory],
+    copies: int,
+    factory: EnvFactory,
+    options: Options,
+    training: Training,
+    lengths: Lengths,
+) -> Task:
     env = make_env(copies, options)
     gamma = factory.discount if training.gamma is None else training.gamma
     if gamma is not None:

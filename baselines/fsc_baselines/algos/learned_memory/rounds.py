@@ -63,6 +63,8 @@ class MemoryLearner:
         given = task.env.memory.options
         if given.local is not None or given.shared is not None:
             raise ValueError("memory='learned' replaces local and shared; give one or the other")
+        if task.env.env.takes_turns:
+            raise ValueError("memory='learned' is for simultaneous moves; give this game a window")
         self._build = build
         self._task = task
         self._settings = settings
@@ -81,7 +83,9 @@ class MemoryLearner:
             count *= 4  # a long round can afford large batches, which are also quicker to collect
         env = self._task.make_env(count, options)
         # States have no structure for a network to lean on, so it needs a few units for each.
-        if settings.hidden is None and all(g.layout.is_discrete for g in env.memory.groups):
+        if settings.hidden is settings.network is None and all(
+            g.layout.is_discrete for g in env.memory.groups
+        ):
             settings = replace(settings, hidden=(max(48, 4 * settings.memory_states),))
         seed = int(np.random.default_rng([self._settings.seed, 4, round_.number]).integers(2**31))
         # The budget is the run's; a round's learner is told only how far its round has got.

@@ -91,13 +91,14 @@ class EnvSampler:
         rollout, episodes, sums = collector.collect(act, min(-(-steps // env.num_envs), longest))
         visited = np.array([*rows, self._rows(env.state, env.playing)])
         reached = np.where(rollout.acts_next, visited[1:], np.int32(-1))
-        for t, state in rollout.cut_states.items():
-            reached[t] = np.maximum(reached[t], self._rows(state, rollout.is_cut[t]))
+        for t, cut in rollout.cut_states.items():
+            reached[t] = np.maximum(reached[t], self._rows(cut.next_state, rollout.is_cut[t]))
         continues, times = np.ascontiguousarray(rollout.continues), rollout.times[:-1]
         batch = Batch(visited[:-1], np.array(actions), rollout.rewards, reached, continues, times)
-        if rollout.teams is not None:
-            owed = self._task.gamma * rollout.teammates_values(table.next_values(batch))
-            batch = batch._replace(rewards=batch.rewards + owed)
+        if rollout.teams is not None or rollout.waiting is not None:
+            values = table.next_values(Batch(*batch[:3], batch[0], *batch[4:]))
+            if (owed := rollout.owed_values(values, table.next_values(batch))) is not None:
+                batch = batch._replace(rewards=batch.rewards + self._task.gamma * owed)
         return Sample(batch, episodes, sums)
 
 

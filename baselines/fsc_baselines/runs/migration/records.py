@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+from fsc_baselines.algos.settings import Training
 from fsc_baselines.runs.environment import Environment
 from fsc_wrappers.games import GAMES
 
 # What format 1 did, where today's default may decide otherwise.
 _FIRST_OPTIONS = {"teams": None, "remember": "all", "multi_agent": False}
+# Those that format 2 lacked. No run of it uses the last three, which are PPO's.
+_SECOND_SETTINGS = {
+    name: getattr(Training, name)
+    for name in ("critic", "network", "learning_rate", "epochs", "clip_range")
+}
 
 
 def upgrade_options(described: dict[str, Any], version: int) -> dict[str, Any]:
@@ -26,6 +32,8 @@ def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
         options = upgrade_options(record["options"], record["format"])
         added = {"digests": {}, "defaulted": ["remember", "multi_agent"]}
         record = {**record, "env": env, "options": options, **added}
+    if record["format"] < 3 and record["command"] == "train":
+        record = {**record, "settings": {**_SECOND_SETTINGS, **record["settings"]}}
     return record
 
 
