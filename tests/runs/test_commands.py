@@ -54,7 +54,7 @@ def test_resuming_changes_only_what_is_typed(run, fsc_command):
 
 
 def test_help_shows_defaults(fsc_command):
-    assert "(default: 0.02)" in " ".join(fsc_command("train", "--help")[1].replace("│", "").split())
+    assert "(default: 0.05)" in " ".join(fsc_command("train", "--help")[1].replace("│", "").split())
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,7 @@ def test_a_sweep_of_format_1_is_extended(tmp_path):
     settings |= {"total_timesteps": 100_000, "eval_episodes": 2000}
     result = sweep("mabc", seeds=2, vary={"window": [1]}, out=tmp_path, **settings)
     assert (result.trained, [row["runs"] for row in result.summary]) == (1, [2])
+    assert sweep("mabc", seeds=2, vary={"window": [1]}, out=tmp_path, **settings).trained == 0
 
 
 def test_runs_with_and_without_digests_make_one_curve(tmp_path, paying_file, to_format_1):

@@ -65,7 +65,7 @@ def strict_json(path):
 def test_a_policy_accepts_its_own_environment_and_is_stored_as_strict_json(train, space):
     run = train(partial(Spaced, space)).out
     assert evaluate(run, env=partial(Spaced, space), episodes=2).mean_return == 2
-    assert strict_json(run / "policy.safetensors")["format"] == 2
+    assert strict_json(run / "policy.safetensors")["format"] == 3
 
 
 def test_a_large_automaton_is_stored_as_an_array(train):

@@ -97,6 +97,7 @@ def test_vmas_repeats_for_a_seed_and_needs_a_horizon(tmp_path):
         fsc_baselines.train("vmas:balance", out=tmp_path / "d")
 
 
+@pytest.mark.slow
 def test_json_is_all_that_is_printed_when_a_function_imports_jaxmarl(tmp_path):
     optional("jaxmarl")
     (tmp_path / "mine.py").write_text(
@@ -106,4 +107,4 @@ def test_json_is_all_that_is_printed_when_a_function_imports_jaxmarl(tmp_path):
     command = [sys.executable, "-m", "fsc_baselines.cli", *arguments, "--out", "runs"]
     assert json.loads(subprocess.check_output(command, cwd=tmp_path))
     (result,) = tmp_path.glob("runs/**/result.json")
-    assert np.isfinite(json.loads(result.read_text())["mean_return"])
+    assert np.isfinite(json.loads(result.read_text())["return"])

@@ -30,7 +30,7 @@ REFUSED |= {} if jaxmarl.environments.MABRAX_AVAILABLE else dict.fromkeys(BRAX, 
 make = cache(jaxmarl.make)
 
 
-def rollout(env, steps, copies=2, method="step"):
+def rollout(env, steps, copies=2, method="step", run=lambda f, x: jax.device_get(jax.jit(f)(x))):
     """Random play under jit, scan and vmap. Returns the first observations, and every step."""
 
     def draw(key):
@@ -47,7 +47,7 @@ def rollout(env, steps, copies=2, method="step"):
         first, state = env.reset(key)
         return first, jax.lax.scan(step, state, jax.random.split(key, steps))[1]
 
-    return jax.device_get(jax.jit(jax.vmap(play))(jax.random.split(jax.random.key(0), copies)))
+    return run(jax.vmap(play), jax.random.split(jax.random.key(0), copies))
 
 
 def at(tree, *index):
@@ -78,7 +78,22 @@ def check_wrapper(bare, options, steps, copies=2):
     return replays
 
 
-@pytest.mark.parametrize("name", [x for x in jaxmarl.registered_envs if x not in REFUSED])
+ACCEPTED = [x for x in jaxmarl.registered_envs if x not in REFUSED]
+
+
+@pytest.mark.parametrize("name", ACCEPTED)
+def test_every_environment_wraps_and_traces(name):
+    env = fsc.make(f"jaxmarl:{name}", horizon=2, share="both")
+    _, (_, shapes, _, _) = rollout(env, 3, copies=1, run=jax.eval_shape)
+    seen = jax.tree.map(lambda x: np.zeros(x.shape[2:]), shapes)
+    for agent in env.agents:
+        space = env.observation_space(agent)
+        for key, part in getattr(space, "spaces", {None: space}).items():
+            assert (seen[agent][key] if key else seen[agent]).shape == part.shape
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ACCEPTED)
 def test_every_environment_wraps_and_steps(name):
     env = fsc.make(f"jaxmarl:{name}", horizon=2, share="both")
     assert isinstance(env, jaxmarl.environments.MultiAgentEnv)
@@ -115,6 +130,7 @@ def test_it_gives_the_observations_of_the_pettingzoo_wrapper(name, options):
     assert all(x.restarts for x in check_wrapper(make(name), options, steps=30))
 
 
+@pytest.mark.slow
 def test_a_dead_unit_leaves_empty_slots():
     (replay,) = check_wrapper(make("HeuristicEnemySMAX"), {"share": "both"}, steps=40, copies=1)
     assert replay.departures

@@ -110,6 +110,7 @@ def test_it_gives_the_observations_of_the_pettingzoo_wrapper(options, inside):
         assert replay.restarts == 2
 
 
+@pytest.mark.slow
 def test_it_goes_round_a_batch():
     bare, keys = make(LBF, time_limit=5), jax.random.split(jax.random.PRNGKey(1), 3)
     batch = wrappers.VmapAutoResetWrapper

@@ -129,9 +129,9 @@ def test_faulty_arguments(arguments, message):
         fsc.make_vec("matiger", **arguments)
 
 
-def test_a_turn_based_game_is_refused():
+def test_sb3_is_refused_a_turn_based_game():
     with pytest.raises(TypeError, match="turn-based"):
-        fsc.make_vec(Turns, 2, turns="aab")
+        fsc.make_sb3(Turns, 2, turns="aab")
 
 
 def cycling(turns):

@@ -19,6 +19,8 @@ class Command(Output):
     """The folder for report.md, its figures and its runs. By default a new one under runs/."""
     quick: bool = False
     """Few seeds and short runs, to see that it works."""
+    benchmarks: bool = False
+    """Also ask whether memory helps on JaxMARL, Jumanji, VMAS and lbforaging, which it needs."""
     workers: int | None = None
     """Local processes. By default, one for each core."""
 

@@ -21,7 +21,7 @@ from fsc_wrappers.checks import check_count
 from fsc_wrappers.envs import declared_limit
 
 _BATCH_NUMBERS = 2**21
-_SCORE_NUMBERS = 2**30  # in all the information states of a default score
+_SCORE_NUMBERS = 2**28  # in all the information states of a default score
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,12 +53,10 @@ def default_episodes(factory: EnvFactory, options: Options, numbers: int) -> int
 
     `numbers` is the size of one step's information states.
     """
-    if factory.game is None:
-        return min(
-            200, max(4, _SCORE_NUMBERS // (numbers * (factory.lengths(options).longest or 1)))
-        )
-    agent_steps = len(factory.game.possible_agents) * (factory.game.horizon or 1)
-    return min(20_000, max(200, 4_000_000 // agent_steps))
+    length, most = factory.lengths(options).longest or 1, 200
+    if factory.game is not None:
+        most = min(20_000, max(200, 4_000_000 // (len(factory.game.possible_agents) * length)))
+    return min(most, max(4, _SCORE_NUMBERS // (numbers * length)))
 
 
 def score(

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fsc_baselines.algos.settings import INCIDENTAL
+from fsc_baselines.algos.settings import INCIDENTAL, Training
 from fsc_baselines.runs.digests import digest
 from fsc_baselines.runs.folder import RUN_FILE, RunFolder, safe_name
 from fsc_baselines.runs.records import RunRecord, other_content, other_settings, settings_of
@@ -34,6 +34,7 @@ def choose_folders(root: Path, combinations: list[tuple[RunRecord, dict[str, Any
             is_free = uses[folder] == 1
         if own.exists() or folder in chosen or not is_free:
             folder, stored = own, _records(own)
+        asked = {**asked, "settings": asked["settings"] | former_defaults(folder, asked)}
         for path, record in stored.items():
             if difference := other_settings(record, asked, {"seed", *INCIDENTAL}):
                 raise ValueError(f"{path} holds a run with {difference}")
@@ -41,6 +42,16 @@ def choose_folders(root: Path, combinations: list[tuple[RunRecord, dict[str, Any
     if len(chosen) < len(combinations):
         raise ValueError("two runs would get one folder: a value or an environment repeats")
     return list(chosen)
+
+
+def former_defaults(folder: Path, asked: RunRecord) -> dict[str, Any]:
+    """The earlier defaults of a combination's runs. Its new seeds keep them, to be comparable."""
+    return {
+        name: record["settings"][name]
+        for record in _records(folder).values()
+        for name in record.get("former_defaults", ())
+        if asked["settings"][name] == getattr(Training, name)
+    }
 
 
 def varied_in(folder: Path, record: RunRecord) -> list[str] | None:

@@ -24,7 +24,7 @@ from fsc_baselines.runs.messages import is_refusal
 from fsc_baselines.runs.ray_jobs import run_on_ray
 from fsc_baselines.runs.records import RunRecord, describe_run
 from fsc_baselines.runs.summary import tabulate_runs
-from fsc_baselines.runs.sweep_folders import choose_folders
+from fsc_baselines.runs.sweep_folders import choose_folders, former_defaults
 from fsc_baselines.runs.tables import as_csv
 from fsc_baselines.runs.training import TrainKeywords, split_settings
 from fsc_wrappers import Options
@@ -105,11 +105,12 @@ def sweep(
     with closing(FolderLock(root)):
         folders = choose_folders(root, combinations)
         specs = registered_specs(envs)
-        jobs = [
-            Job(folder / f"seed-{seed}", environment, {**keywords, "seed": seed}, specs)
-            for folder, (environment, keywords, _) in zip(folders, plans)
-            for seed in seeds
-        ]
+        jobs = []
+        for folder, (environment, keywords, record) in zip(folders, plans):
+            own = keywords | former_defaults(folder, record)
+            jobs += [
+                Job(folder / f"seed-{x}", environment, own | {"seed": x}, specs) for x in seeds
+            ]
         due = [job for job in jobs if RunFolder(job.folder).result() is None]
         cores = max(1, loky.cpu_count() // max(job.threads for job in jobs))
         ends = run_on_ray(due, ray_address) if ray_address else run_locally(due, workers or cores)

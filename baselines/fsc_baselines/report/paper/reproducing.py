@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from fsc_baselines.report.paper import learning, theory
+from fsc_baselines.report.paper import learning, standard, theory
 from fsc_baselines.report.paper.study import Section, Study, Verdict
 from fsc_baselines.runs.files import write_bytes
 from fsc_baselines.runs.folder import new_folder
@@ -24,7 +24,7 @@ _EXPERIMENTS = (
 )
 _PREFACE = """# Results
 
-`fsc reproduce{flag}` wrote this page and its figures. It tests the claims of the paper "Internal
+`fsc reproduce{flags}` wrote this page and its figures. It tests the claims of the paper "Internal
 State-Based Policy Gradient Methods for Partially Observable Markov Potential Games", which gives no
 figures in numbers, seeds or hyperparameters.
 
@@ -46,6 +46,7 @@ def reproduce(
     out: str | os.PathLike[str] | None = None,
     *,
     quick: bool = False,
+    benchmarks: bool = False,
     workers: int | None = None,
     on_progress: Callable[[float, str], object] = lambda done, note: None,
 ) -> Reproduction:
@@ -56,6 +57,8 @@ def reproduce(
     Args:
         out: The folder for the report, its figures and its runs. By default a new one under runs/.
         quick: Use few seeds and short runs.
+        benchmarks: Also ask whether memory helps on standard benchmarks. That needs the extras
+            jaxmarl, jumanji, vmas and lbforaging.
         workers: The number of local processes. By default, one for each core.
         on_progress: Called with the share of the work done and the name of the experiment.
 
@@ -67,28 +70,34 @@ def reproduce(
         'report.md'
     """
     check_flag("quick", quick)
+    check_flag("benchmarks", benchmarks)
+    experiments = [*_EXPERIMENTS]
+    if benchmarks:
+        standard.check_installed()
+        experiments.insert(3, standard.standard_benchmarks)
     if workers is not None:
         check_count("workers", workers, least=1)
     folder = Path(out) if out is not None else new_folder("reproduce")
     sections: list[Section] = []
     with closing(FolderLock(folder)):
-        for experiment in _EXPERIMENTS:
+        for experiment in experiments:
             note = experiment.__name__.replace("_", " ")
 
             def advance(share: float, note: str = note) -> None:
-                on_progress((len(sections) + share) / len(_EXPERIMENTS), note)
+                on_progress((len(sections) + share) / len(experiments), note)
 
             sections.append(experiment(Study(folder, quick, workers, advance)))
-        write_bytes(folder / "report.md", _markdown(sections, quick).encode())
+        flags = " --quick" * quick + " --benchmarks" * benchmarks
+        write_bytes(folder / "report.md", _markdown(sections, flags).encode())
     return Reproduction(folder / "report.md", [x for part in sections for x in part.verdicts])
 
 
-def _markdown(sections: list[Section], quick: bool) -> str:
-    parts = [_PREFACE.format(flag=" --quick" if quick else "")]
+def _markdown(sections: list[Section], flags: str) -> str:
+    parts = [_PREFACE.format(flags=flags)]
     for section in sections:
-        rows = (f"| {x.claim} | {x.outcome} | {x.evidence} |\n" for x in section.verdicts)
-        parts.append(
-            f"## {section.title}\n\n![{section.title}]({section.picture})\n\n{section.method}\n\n"
-            f"| Claim | Verdict | Measured |\n| --- | --- | --- |\n{''.join(rows)}"
-        )
+        verdicts = [[x.claim, x.outcome, x.evidence] for x in section.verdicts]
+        header, *rows = section.table or [["Claim", "Verdict", "Measured"], *verdicts]
+        table = "".join(f"| {' | '.join(x)} |\n" for x in (header, ["---"] * len(header), *rows))
+        picture = f"![{section.title}]({section.picture})\n\n" if section.picture else ""
+        parts.append(f"## {section.title}\n\n{picture}{section.method}\n\n{table}")
     return "\n".join(parts)

@@ -30,12 +30,13 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Section:
-    """One figure of the report."""
+    """One figure of the report. A `table` of text, its header first, replaces the verdicts'."""
 
     title: str
-    picture: str
+    picture: str | None
     method: str
     verdicts: list[Verdict]
+    table: list[list[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,18 +59,22 @@ class Study:
         self, name: str, env: str, steps: int, **vary: list[Any]
     ) -> dict[tuple[Any, ...], Row]:
         """Sweep TRPO with its defaults. Returns the summary's rows by their values of `vary`."""
+        rows = self.sweep(name, env, steps, seeds=self.seeds, vary=vary)
+        return {tuple(row[key] for key in vary): row for row in rows}
+
+    def sweep(self, name: str, env: str, steps: int, **settings: Any) -> list[Row]:
+        """The summary of a sweep in the folder runs/`name`. A run that fails is an error."""
         result = sweep(
             env,
-            seeds=self.seeds,
-            vary=vary,
             out=self.folder / "runs" / name,
             workers=self.workers,
             on_run=lambda done, total: self.on_progress(done / total),
             total_timesteps=self.steps(steps),
+            **settings,
         )
         for run, error in result.failures.items():
             raise OSError(f"the run {run} failed: {error}")
-        return {tuple(row[key] for key in vary): row for row in result.summary}
+        return result.summary
 
 
 def is_above(row: Row, other: Row) -> bool:

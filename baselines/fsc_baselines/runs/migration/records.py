@@ -15,6 +15,7 @@ _SECOND_SETTINGS = {
     name: getattr(Training, name)
     for name in ("critic", "network", "learning_rate", "epochs", "clip_range")
 }
+_SECOND_DEFAULTS = {"target_kl": 0.02, "cg_steps": 6, "damping": 0.05}  # that are others now
 
 
 def upgrade_options(described: dict[str, Any], version: int) -> dict[str, Any]:
@@ -34,6 +35,8 @@ def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
         record = {**record, "env": env, "options": options, **added}
     if record["format"] < 3 and record["command"] == "train":
         record = {**record, "settings": {**_SECOND_SETTINGS, **record["settings"]}}
+        kept = [name for name, x in _SECOND_DEFAULTS.items() if record["settings"][name] == x]
+        record["former_defaults"] = kept
     return record
 
 
