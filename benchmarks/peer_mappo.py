@@ -30,27 +30,33 @@ TUNED = {
 SILENT = {"loggers": [], "create_json": False, "evaluation": False, "render": False}
 
 
+class Watch(Callback):
+    """Keeps the curve from `began` on, and ends the run when its time is up."""
+
+    def __init__(self, cpu_seconds):
+        super().__init__()
+        self.cpu_seconds, self.began, self.curve = cpu_seconds, 0.0, []
+
+    def on_batch_collected(self, batch):
+        reached, spent = batch["next"], time.process_time() - self.began
+        returns = reached["agents", "episode_reward"][reached["done"][..., 0]]
+        row = {"steps": self.experiment.total_frames, "cpu_seconds": spent}
+        self.curve.append(row | {"return": returns.mean().item(), "episodes": len(returns)})
+        if spent > self.cpu_seconds:
+            raise TimeoutError
+
+
 def train(task, seed, cpu_seconds):
-    curve = []
-
-    class Watch(Callback):
-        def on_batch_collected(self, batch):
-            reached = batch["next"]
-            returns = reached["agents", "episode_reward"][reached["done"][..., 0]]
-            row = {"steps": experiment.total_frames, "cpu_seconds": time.process_time() - began}
-            curve.append(row | {"return": returns.mean().item(), "episodes": len(returns)})
-            if row["cpu_seconds"] > cpu_seconds:
-                raise TimeoutError
-
+    watch = Watch(cpu_seconds)
     settings, model = ExperimentConfig.get_from_yaml(), MlpConfig.get_from_yaml()
     model.num_cells = [64, 64]
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(TimeoutError):
         vars(settings).update(TUNED | SILENT, max_n_frames=10**9, save_folder=folder)
         scenario, algorithm = VmasTask[task.upper()].get_from_yaml(), MappoConfig.get_from_yaml()
-        experiment = Experiment(scenario, algorithm, model, seed, settings, callbacks=[Watch()])
-        began = time.process_time()
+        experiment = Experiment(scenario, algorithm, model, seed, settings, callbacks=[watch])
+        watch.began = time.process_time()
         experiment.run()
-    return {"curve": curve, "env_kwargs": scenario.config}
+    return {"curve": watch.curve, "env_kwargs": scenario.config}
 
 
 if __name__ == "__main__":
