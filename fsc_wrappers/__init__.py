@@ -14,6 +14,16 @@ from fsc_wrappers.memory.automata import Automaton, CodebookAutomaton, evidence_
 from fsc_wrappers.memory.base import Memory, Rule
 from fsc_wrappers.memory.joint import JointMemory, JointState
 from fsc_wrappers.memory.options import Message, Options
+from fsc_wrappers.memory.recurrent import GRU, Registers
+from fsc_wrappers.memory.summaries import (
+    Counts,
+    First,
+    Means,
+    OutcomeCounts,
+    Outcomes,
+    Summary,
+    Window,
+)
 from fsc_wrappers.spaces.records import Record
 from fsc_wrappers.wrappers.aec import AECMemory
 from fsc_wrappers.wrappers.dispatch import make, wrap
@@ -31,6 +41,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 __all__ = [
+    "GRU",
     "AECMemory",
     "AgentMemory",
     "Automaton",
@@ -39,21 +50,29 @@ __all__ = [
     "BatchedMemory",
     "Channel",
     "CodebookAutomaton",
+    "Counts",
     "Encoding",
     "FiniteGame",
+    "First",
     "GymMemory",
     "GymVectorMemory",
     "JointMemory",
     "JointState",
+    "Means",
     "Memory",
     "Message",
     "Options",
     "Outcome",
+    "OutcomeCounts",
+    "Outcomes",
     "ParallelMemory",
     "ParallelVectorMemory",
     "Record",
+    "Registers",
     "Rule",
+    "Summary",
     "Transition",
+    "Window",
     "evidence_count",
     "last_seen",
     "make",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -33,3 +35,13 @@ def check_device(device: str) -> None:
         raise ValueError(
             f"cannot use the device {device!r}: {str(error).splitlines()[0]}"
         ) from None
+
+
+@contextmanager
+def flushing_subnormals() -> Iterator[None]:
+    """Tiny probabilities and Adam's decaying moments would slow a CPU many times over."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

@@ -42,10 +42,10 @@ class DictEncoding(Encoding):
         is_current = block.section == "observation"
         if is_current and has_goals(self.memory.spaces.observation.space) and path[0] in GOALS:
             return "/".join(map(str, path))  # where hindsight replay looks for them
-        words = [block.section]
-        if block.section == "shared" and block.spec.may_be_empty:
+        words = [block.section, *filter(None, [block.memory])]
+        if block.section == "shared" and block.first_slot is not None:
             words.append(str(block.first_slot + part.slot + 1))
-        if part.field != block.section:
+        if part.field != block.section and not (block.memory and part.field == "state"):
             words.append(part.field)
         return "/".join([*words, *map(str, path)]).replace(".", "_")
 

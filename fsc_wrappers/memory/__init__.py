@@ -1,7 +1,16 @@
 """What agents remember. Knows no environment API."""
 
-from fsc_wrappers.memory.automata import nearest_code
 from fsc_wrappers.memory.layout import Block, Layout
 from fsc_wrappers.memory.options import OptionKeywords, RewardName, Share
+from fsc_wrappers.memory.recurrent import side_by_side
+from fsc_wrappers.memory.summaries import READY_MADE
 
-__all__ = ["Block", "Layout", "OptionKeywords", "RewardName", "Share", "nearest_code"]
+__all__ = [
+    "READY_MADE",
+    "Block",
+    "Layout",
+    "OptionKeywords",
+    "RewardName",
+    "Share",
+    "side_by_side",
+]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +10,14 @@ from gymnasium import spaces
 
 from fsc_wrappers.channel.slots import Slots
 from fsc_wrappers.memory.base import Memory
-from fsc_wrappers.memory.internal_states import CustomState, Window
-from fsc_wrappers.memory.layout import Block, Layout
+from fsc_wrappers.memory.internal_states import internal_state
+from fsc_wrappers.memory.layout import Layout, plain_block
 from fsc_wrappers.memory.options import Options
 from fsc_wrappers.memory.recorder import Recorder
+from fsc_wrappers.memory.summaries import ReadyMade, Window
 from fsc_wrappers.spaces.arrays import Arrays, broadcast, select
 from fsc_wrappers.spaces.codec import Codec
 from fsc_wrappers.spaces.namespaces import Array
-from fsc_wrappers.spaces.records import RecordSpec
 
 
 class AgentState(NamedTuple):
@@ -39,9 +39,9 @@ class AgentMemory:
     Args:
         recorder: Makes the records of a step, for the agent's spaces.
         inbox: The parts of the inbox that it receives.
-        options: The windows, the clock and the identity.
-        local: A memory in place of its own window, or None.
-        shared: A memory in place of the window of messages, or None.
+        options: The clock and the identity.
+        local: The memories of its own steps, which run side by side.
+        shared: Those of its inbox.
         team_size: The number of identities.
         owner: The agent that errors name.
 
@@ -58,31 +58,26 @@ class AgentMemory:
         recorder: Recorder,
         inbox: list[Slots],
         options: Options,
-        local: Memory | None,
-        shared: Memory | None,
+        local: Sequence[Memory | Window],
+        shared: Sequence[Memory | Window],
         team_size: int,
         owner: Hashable,
     ) -> None:
         self.recorder = recorder
         self.spaces = recorder.spaces
         self.inbox = inbox
-        own = [Slots(recorder.own)]
-        self.local: Window | CustomState = Window(options.window, "local", own)
-        if local is not None:
-            self.local = CustomState(local, "local", own, owner)
-        self.shared: Window | CustomState = Window(options.shared_length, "shared", inbox)
-        if shared is not None:
-            self.shared = CustomState(shared, "shared", inbox, owner)
+        self.local = internal_state(local, "local", [Slots(recorder.own)], owner)
+        self.shared = internal_state(shared, "shared", inbox, owner)
         self._period = options.clock or 0
         self._has_identity = options.agent_id and team_size > 1
-        blocks = [_plain_block("observation", self.spaces.observation)]
+        blocks = [plain_block("observation", self.spaces.observation)]
         blocks += self.local.blocks + self.shared.blocks
         for name, size in (("clock", self._period), ("agent", team_size * self._has_identity)):
-            blocks += [_plain_block(name, Codec(spaces.Discrete(size), name))] if size else []
+            blocks += [plain_block(name, Codec(spaces.Discrete(size), name))] if size else []
         self.layout = Layout(blocks)
         self._seen = len(self.spaces.observation.blank)
         self._first_tick = (np.zeros(1, np.int64),) if self._period else ()
-        self._memories = id(local), id(shared)
+        self._memories = identity_of(local), identity_of(shared)
 
     @property
     def signature(self) -> Hashable:
@@ -152,5 +147,6 @@ def restart(ended: Array, initial: AgentState, state: AgentState) -> AgentState:
     return AgentState._make([*parts, state.identity])
 
 
-def _plain_block(name: str, codec: Codec) -> Block:
-    return Block(name, RecordSpec({name: codec}, may_be_empty=False))
+def identity_of(memories: Sequence[Memory | Window]) -> Hashable:
+    """Equal for two lists of memories that are sure to act alike."""
+    return tuple(x if isinstance(x, ReadyMade) else id(x) for x in memories)

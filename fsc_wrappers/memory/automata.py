@@ -94,7 +94,7 @@ class CodebookAutomaton(Memory):
     def update(self, state: Array, *records: Record) -> Array:
         xp = namespace(state)
         for record in records:
-            moved = xp.asarray(self.table)[state, nearest_code(record, self.codes, self.scale)]
+            moved = xp.asarray(self.table)[state, _nearest_code(record, self.codes, self.scale)]
             state = xp.where(record.present, moved, state)
         return state
 
@@ -102,22 +102,7 @@ class CodebookAutomaton(Memory):
         return f"automaton of {self.states} states over {len(self.codes)} codes"
 
 
-def nearest_code(record: Record, codes: np.ndarray, scale: np.ndarray) -> Array:
-    """How a `CodebookAutomaton` reads a batch of records.
-
-    Args:
-        record: The batch.
-        codes: Shape (codes, features).
-        scale: Shape (features,).
-
-    Returns:
-        For each row, the number of the code that is nearest to `record.vector() / scale`.
-
-    >>> from fsc_wrappers.spaces import Codec, RecordSpec
-    >>> spec = RecordSpec({"action": Codec(spaces.Discrete(2), "action")})
-    >>> nearest_code(Record(spec, (np.array([[1], [0]]),)), np.eye(2), np.ones(2))
-    array([1, 0])
-    """
+def _nearest_code(record: Record, codes: np.ndarray, scale: np.ndarray) -> Array:
     vectors = record.vector()
     if vectors.shape[-1] != len(scale):
         raise ValueError(

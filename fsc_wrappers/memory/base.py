@@ -12,6 +12,8 @@ from fsc_wrappers.checks import check_flag
 from fsc_wrappers.spaces.codec import Codec
 from fsc_wrappers.spaces.records import Record
 
+MAX_STEPS_KEPT = 100_000
+
 
 class Memory(ABC):
     """A rule for an internal state with values in `space`.

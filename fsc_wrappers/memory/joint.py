@@ -11,10 +11,12 @@ from fsc_wrappers.channel.channel import Channel, Queue
 from fsc_wrappers.channel.slots import Listener
 from fsc_wrappers.channel.topology import Topology
 from fsc_wrappers.checks import check_count
-from fsc_wrappers.memory.agent import AgentMemory, AgentState, restart
+from fsc_wrappers.memory.agent import AgentMemory, AgentState, identity_of, restart
 from fsc_wrappers.memory.base import Memory
-from fsc_wrappers.memory.options import Options
+from fsc_wrappers.memory.options import Options, listed
 from fsc_wrappers.memory.recorder import Recorder
+from fsc_wrappers.memory.recurrent import Recurrent
+from fsc_wrappers.memory.summaries import ReadyMade, Window
 from fsc_wrappers.spaces.agents import JointSpaces, Spaces
 from fsc_wrappers.spaces.arrays import Arrays, select
 from fsc_wrappers.spaces.namespaces import Array, namespace
@@ -78,14 +80,10 @@ class JointMemory:
         self.options = options = options.resolved()
         self.topology = Topology(spaces, options.teams, options.neighbours)
         recorders = {x.spaces: Recorder(x.spaces, options, x.agents[0]) for x in spaces.groups}
-        local, shared = (self._for_each(name) for name in ("local", "shared"))
-        listeners = [
-            Listener(hears_self=getattr(memory, "hears_self", False))
-            if memory is not None
-            else (Listener(padded_with=own) if options.shared_length else None)
-            for own, memory in zip(spaces.of_agent, shared)
-        ]
-        alike = list(zip(spaces.of_agent, map(id, local), map(id, shared)))
+        local = self._for_each("local", Window(options.window))
+        shared = self._for_each("shared", Window(options.shared_length))
+        listeners = list(map(_listener, shared, spaces.of_agent))
+        alike = list(zip(spaces.of_agent, map(identity_of, local), map(identity_of, shared)))
         self.channel = Channel(
             self.topology,
             [recorders[own].message for own in spaces.of_agent],
@@ -107,15 +105,16 @@ class JointMemory:
         self._numbers = self._count_numbers()
         self._last_initial: tuple[Any, JointState] | None = None
 
-    def _for_each(self, option: str) -> list[Memory | None]:
+    def _for_each(self, option: str, default: Window) -> list[list[Memory | Window]]:
         given = getattr(self.options, option)
         if not isinstance(given, Mapping):
-            return [given] * len(self.agents)
+            return [listed(default if given is None else given)] * len(self.agents)
         try:
             by_position = {self.spaces.position(agent): x for agent, x in given.items()}
         except ValueError as error:
             raise ValueError(f"{option} names the {error}") from None
-        return [by_position.get(position) for position in range(len(self.agents))]
+        each = map(by_position.get, range(len(self.agents)))
+        return [listed(default if own is None else own) for own in each]
 
     def _count_numbers(self) -> int:
         """The numbers held for one copy, which are refused past the limit before any is made."""
@@ -246,3 +245,11 @@ class JointMemory:
                 named = ["pooled" if number == 1 else f"pooled {number}"]
             names += named + [None] * (slots.size - len(named))
         return memory.layout.describe(information_state, names, self.agents)
+
+
+def _listener(memories: list[Memory | Window], spaces: Hashable) -> Listener | None:
+    """How an agent with these shared memories reads its messages."""
+    if all(isinstance(x, Window) and not x.length for x in memories):
+        return None
+    is_padded = all(isinstance(x, ReadyMade | Recurrent) for x in memories)
+    return Listener(spaces if is_padded else None, memories[0].hears_self)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsc_wrappers.spaces.arrays import Arrays
+from fsc_wrappers.spaces.codec import Codec
 from fsc_wrappers.spaces.records import MARK, RecordSpec
 
 
@@ -19,7 +20,9 @@ class Block(NamedTuple):
         section: "observation", "local", "shared", "clock" or "agent".
         spec: The fields of a record.
         size: The number of records.
-        first_slot: That of its first record, in the inbox.
+        first_slot: That of its first record, in the inbox; None if it is no slot's own.
+        memory: The name of the memory that it belongs to, if its section has several.
+        by_action: Whether each part has entries for each action in turn.
 
     >>> import fsc_wrappers as fsc
     >>> fsc.make("mabc", window=1).memory.groups[0].layout.blocks[1].section
@@ -29,7 +32,14 @@ class Block(NamedTuple):
     section: str
     spec: RecordSpec
     size: int = 1
-    first_slot: int = 0
+    first_slot: int | None = 0
+    memory: str = ""
+    by_action: bool = False
+
+
+def plain_block(section: str, codec: Codec, field: str | None = None) -> Block:
+    """One value that is always there. Its field is by default named as the section is."""
+    return Block(section, RecordSpec({field or section: codec}, may_be_empty=False), 1, None)
 
 
 class ArraySpec(NamedTuple):
@@ -105,15 +115,26 @@ class Layout:
         for block, arrays in self.by_block(state):
             spec = block.spec
             values = [_readable(spec, record) for record in spec.separate(arrays, block.size)]
+            holder, key = parts, block.section
+            if block.memory:
+                holder = parts[key] = parts[key] or {}
+                key = block.memory
+            if "phase" in spec.fields:
+                parts[f"{block.section} {block.memory or 'window'} phase"] = values[0]["phase"]
+                continue
             if not spec.may_be_empty:
-                (value,) = values[0].values()
-                parts[block.section] = agents[value] if block.section == "agent" else value
-            elif block.section == "local":
-                parts["local"] += values
-            else:
+                values = [next(iter(value.values())) for value in values]
+            if block.section == "shared" and block.first_slot is not None:
+                heard = holder.setdefault(key, {})
                 for sender, value in zip(senders[block.first_slot :], values):
                     if sender is not None:
-                        parts["shared"].setdefault(sender, []).append(value)
+                        heard[sender] = (
+                            [*heard.get(sender, ()), value] if spec.may_be_empty else value
+                        )
+            elif spec.may_be_empty:
+                holder.setdefault(key, []).extend(values)
+            else:
+                holder[key] = agents[values[0]] if key == "agent" else values[0]
         return parts
 
 

@@ -9,14 +9,15 @@ from typing import Any, Literal, NamedTuple, TypedDict
 from gymnasium import spaces
 
 from fsc_wrappers.checks import check_choice, check_count, check_flag
-from fsc_wrappers.memory.base import Memory
+from fsc_wrappers.memory.base import MAX_STEPS_KEPT, Memory
+from fsc_wrappers.memory.summaries import Window
 
 Share = Literal["none", "observations", "actions", "both"]
 Pooling = Literal["none", "sum", "mean"]
 EncodingName = Literal["flat", "dict", "index", "image"]
 RewardName = Literal["individual", "sum", "mean"]
+Memories = Memory | Window | Sequence[Memory | Window]
 
-MAX_STEPS_KEPT = 100_000
 _ABOUT_MESSAGES = ("teams", "neighbours", "pool", "delay", "shared_window", "shared")
 
 
@@ -60,8 +61,9 @@ class Options:
         remember_rewards: Keep in the agent's own window the reward that followed each action.
         remember: The keys of a Dict observation that enter memories and messages, or "all". By
             default all do, except a goal environment's `desired_goal` in the dict encoding.
-        local: A memory in place of the agent's own window, or one for each agent.
-        shared: A memory in place of the window of messages, or one for each agent.
+        local: A memory in place of the agent's own window, a list of memories to run side by
+            side, or a mapping from agents to either.
+        shared: The same, in place of the window of messages.
         multi_agent: Whether a Gymnasium environment's Tuples or Dicts hold an entry for each
             agent. By default they do if it declares that many agents.
 
@@ -82,8 +84,8 @@ class Options:
     reward: RewardName = "individual"
     remember_rewards: bool = False
     remember: Sequence[str] | Literal["all"] | None = None
-    local: Memory | Mapping[Any, Memory] | None = None
-    shared: Memory | Mapping[Any, Memory] | None = None
+    local: Memories | Mapping[Any, Memories] | None = None
+    shared: Memories | Mapping[Any, Memories] | None = None
     multi_agent: bool | None = None
 
     def __post_init__(self) -> None:
@@ -107,6 +109,8 @@ class Options:
             raise TypeError("a message function needs its space: share=Message(function, space)")
         elif self.share is not None:
             check_choice("share", self.share, Share)
+        for name in ("local", "shared"):
+            _check_memories(name, getattr(self, name))
         if self.share == "none" and self.shared is not None:
             raise ValueError("a shared memory has nothing to read with share='none'")
         if self.neighbours is not None and not isinstance(self.neighbours, Mapping):
@@ -184,8 +188,8 @@ class OptionKeywords(TypedDict, total=False):
     reward: RewardName
     remember_rewards: bool
     remember: Sequence[str] | Literal["all"] | None
-    local: Memory | Mapping[Any, Memory] | None
-    shared: Memory | Mapping[Any, Memory] | None
+    local: Memories | Mapping[Any, Memories] | None
+    shared: Memories | Mapping[Any, Memories] | None
     multi_agent: bool | None
 
 
@@ -193,6 +197,30 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Collection) and not isinstance(value, str | Mapping)
 
 
-def _title(memory: Memory | Mapping[Any, Memory]) -> str:
-    memories = memory.values() if isinstance(memory, Mapping) else [memory]
-    return " / ".join(dict.fromkeys(map(str, memories)))
+def listed(memories: Memories) -> list[Memory | Window]:
+    """One memory, or several, as a list."""
+    return list(memories) if isinstance(memories, list | tuple) else [memories]  # type: ignore[list-item]
+
+
+def _for_agents(given: Any) -> list[list[Any]]:
+    """The list of memories that each agent named has, or the one that all have."""
+    each = given.values() if isinstance(given, Mapping) else [given]
+    return [listed(own) for own in each if own is not None]
+
+
+def _check_memories(name: str, given: Any) -> None:
+    for memories in _for_agents(given):
+        if not memories:
+            raise ValueError(f"{name} is an empty list. For no memory, give fsc.Window(0)")
+        for memory in memories:
+            if not isinstance(memory, Memory | Window):
+                raise TypeError(
+                    f"{name} must be a Memory, such as fsc.Counts() or a Rule, or a list of them; "
+                    f"got {memory!r}"
+                )
+        if name == "shared" and len({memory.hears_self for memory in memories}) > 1:
+            raise ValueError("the memories of one shared list must agree on hears_self")
+
+
+def _title(given: Any) -> str:
+    return " / ".join(dict.fromkeys(" + ".join(map(str, own)) for own in _for_agents(given)))

@@ -197,6 +197,17 @@ class Codec:
         """The discrete array of every value of a discrete space, in the order of `index`."""
         return np.asarray(np.arange(self.count)[:, None] // self._strides % self.sizes)
 
+    @cached_property
+    def combinations(self) -> np.ndarray:
+        """Every value of the discrete array, whatever other parts there are."""
+        return np.indices(self.sizes.tolist()).reshape(len(self.sizes), -1).T.copy()
+
+    @cached_property
+    def middles(self) -> np.ndarray:
+        """For each number of the numeric arrays, the middle of its bounds; 0 if it lacks one."""
+        ends = np.concatenate([[x.low, x.high] for x in self.numeric], axis=1, dtype=np.float64)
+        return np.where((np.abs(ends) < 1e30).all(axis=0), ends, 0).mean(axis=0).astype(np.float32)
+
 
 def children(space: spaces.Space[Any]) -> dict[Any, spaces.Space[Any]]:
     """The parts of a Tuple or a Dict by key. Any other space has none."""

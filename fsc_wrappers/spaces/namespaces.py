@@ -24,7 +24,7 @@ class Namespace:
     def __init__(self, library: Any) -> None:
         self._library = library
         self.where, self.reshape = library.where, library.reshape
-        self.broadcast_to, self.clip = library.broadcast_to, library.clip
+        self.broadcast_to, self.clip, self.tanh = library.broadcast_to, library.clip, library.tanh
 
     def asarray(self, constant: Any) -> Array:
         return self._library.asarray(constant)

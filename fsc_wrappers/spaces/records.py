@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from fsc_wrappers.spaces.codec import Codec
 from fsc_wrappers.spaces.namespaces import NUMPY, Array, namespace
 
 MARK = "empty"
+_MOST_JOINED = 1024  # values of a field with several discrete parts that get a flag each
 
 
 class RecordSpec:
@@ -75,10 +77,17 @@ class RecordSpec:
 
     def one_hot(self, records: Arrays) -> Arrays:
         """The same arrays, with the discrete ones one-hot."""
-        return tuple([x if hot is None else hot(x) for hot, x in zip(self._one_hots, records)])
+        return tuple([x if hot is None else hot(x) for hot, x in zip(self.one_hots, records)])
+
+    def vector(self, records: Arrays) -> Array:
+        """The fields as floats, side by side, with the discrete parts one-hot."""
+        parts, xp = self.one_hot(records), namespace(records[0])
+        dtype = np.float64 if xp is NUMPY else np.float32  # not every device has float64
+        return xp.concat(parts[:-1] if self.is_marked else parts, -1, dtype=dtype)
 
     @cached_property
-    def _one_hots(self) -> list[OneHot | None]:
+    def one_hots(self) -> list[OneHot | None]:
+        """For each array, what makes it one-hot; None if it is not discrete."""
         return [None if sizes is None else OneHot(sizes) for sizes in self.sizes]
 
     def separate(self, records: Arrays, count: int) -> list[Arrays]:
@@ -135,11 +144,46 @@ class Record:
         """The number of values of the discrete field `name`."""
         return self._codec(name).count
 
+    def space(self, name: str) -> spaces.Space[Any]:
+        """The space of the field `name`."""
+        return self._codec(name).space
+
+    def sizes(self, name: str) -> np.ndarray:
+        """The number of values of each discrete part of the field `name`."""
+        return self._codec(name).sizes
+
+    def symbols(self, name: str) -> Array:
+        """The discrete parts of the field `name`, counted from 0: (batch, parts)."""
+        return self._arrays[self._spec.slices[name]][0][:, : len(self.sizes(name))]
+
+    def numbers(self, name: str) -> Array:
+        """The Box and MultiBinary parts of the field `name`, as float32: (batch, numbers)."""
+        arrays = self._arrays[self._spec.slices[name]][bool(self._codec(name).discrete) :]
+        return namespace(self._arrays[0]).concat(
+            arrays or [self._arrays[0][:, :0]], -1, dtype=np.float32
+        )
+
+    def flags(self, name: str, *, joint: bool = False) -> Array:
+        """Which values the field `name` has, as Booleans of shape (batch, flags).
+
+        Each value of each discrete part has a flag; with `joint`, each combination has, if there
+        are at most 1,024. Then each other number has two: it is up to the middle of its bounds
+        (0, if it has none), and it is above that.
+        """
+        codec, xp, parts = self._codec(name), namespace(self._arrays[0]), []
+        if joint and codec.discrete and math.prod(codec.sizes.tolist()) <= _MOST_JOINED:
+            values = xp.asarray(codec.combinations)
+            parts.append((self.symbols(name)[:, None] == values).all(-1))
+        elif codec.discrete:
+            parts.append(self._spec.one_hots[self._spec.slices[name].start](self.symbols(name)) > 0)
+        if codec.numeric:
+            is_above = self.numbers(name) > xp.asarray(codec.middles)
+            parts.append(xp.reshape(xp.stack([~is_above, is_above], -1), (len(is_above), -1)))
+        return xp.concat(parts, -1)
+
     def vector(self) -> Array:
         """Every field as floats of shape (batch, features), with discrete parts one-hot."""
-        parts, xp = self._spec.one_hot(self._arrays), namespace(self._arrays[0])
-        dtype = np.float64 if xp is NUMPY else np.float32  # not every device has float64
-        return xp.concat(parts[:-1] if self._spec.is_marked else parts, -1, dtype=dtype)
+        return self._spec.vector(self._arrays)
 
     def _codec(self, name: str) -> Codec:
         if name not in self.fields:

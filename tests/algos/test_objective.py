@@ -220,12 +220,6 @@ def test_a_run_records_the_values_that_it_used(train, tmp_path):
         again(gamma=0.9)
 
 
-def test_a_learned_memory_is_labelled_as_what_it_is(train):
-    result = train("cue", memory="learned", total_timesteps=300_000)
-    assert RunFolder(result.out).record()["information"] == result.information
-    assert result.information.startswith("automaton")
-
-
 def test_an_environment_that_has_a_memory_gets_no_second(train):
     for env in (fsc.make("mabc", window=1), lambda: fsc.wrap(Scripted(), window=1)):
         with pytest.raises(ValueError, match=r"already has a memory \(window 1"):

@@ -10,6 +10,8 @@ from PIL import Image
 import fsc_wrappers as fsc
 from fsc_baselines import plot, show, solve, train
 from fsc_baselines.cli import main
+from fsc_baselines.report.paper import standard
+from fsc_baselines.report.paper.study import Study
 from fsc_baselines.runs.folder import RunFolder
 from fsc_baselines.runs.statistics import interquartile_mean
 
@@ -109,3 +111,12 @@ def test_a_run_with_no_finished_episode_is_left_out_and_named(tmp_path, capsys):
     assert f"left out {tmp_path / 'short'}" in printed.err
     with pytest.raises(ValueError, match="no finished episode"):
         plot(tmp_path / "short", tmp_path / "curves.png")
+
+
+@pytest.mark.slow
+def test_the_standard_benchmarks_make_one_table(tmp_path, monkeypatch):
+    for name, benchmark in standard.BENCHMARKS.items():
+        monkeypatch.setitem(standard.BENCHMARKS, name, benchmark._replace(steps=10))
+    section = standard.standard_benchmarks(Study(tmp_path, True, 1, lambda done: None))
+    assert [row[0] for row in section.table[1:]] == list(standard.BENCHMARKS)
+    assert {len(row) for row in section.table} == {7}

@@ -62,7 +62,9 @@ class ActorCritic:
         actor, critic = self.actor.network, self.critic.network
         readers: list[list[Network]] = [[actor], [critic]] if central else [[actor, critic]]
         self.standardisers = list(map(Standardiser, self.encoders, readers))
-        self.estimators = Estimators(task.gamma, settings.gamma is None, settings.gae_lambda)
+        self.estimators = Estimators(
+            task.gamma, settings.gamma is None, settings.gae_lambda, task.estimators
+        )
         self._optimiser = Adam(self.actor.network, (0.9, 0.99)) if settings.algo == "ppo" else None
 
     def load(self, batch: Experience) -> None:
@@ -109,7 +111,8 @@ class ActorCritic:
         with torch.no_grad():
             features = network.features(samples.states.inputs)
             outputs = network.last(features).requires_grad_()
-        policy = ActionDistribution(self.actor.parts, outputs, samples.states.masks)
+        finished = network.finish(outputs, samples.states.inputs)
+        policy = ActionDistribution(self.actor.parts, finished, samples.states.masks)
         (scores,) = torch.autograd.grad(policy.log_prob(*samples[1:3]).sum(), outputs)
         gradients = last_layer_gradients(
             features, scores, samples.states.shares, self._tensor(gains).flatten(0, 1)

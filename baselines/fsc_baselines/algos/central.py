@@ -31,7 +31,7 @@ class CentralView:
         if example is not None:
             self._codec = Codec(_space_of(example), "state")
             spec = RecordSpec({"state": self._codec}, may_be_empty=False)
-            added = [[Block("shared", spec)]] * len(sharing.agents)
+            added = [[Block("shared", spec, 1, None)]] * len(sharing.agents)
         else:
             specs = [_own_spec(own) for own in sharing.memories]
             actors = sharing.actor_of.tolist()

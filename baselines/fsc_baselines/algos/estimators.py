@@ -29,9 +29,12 @@ class Estimators:
         gamma: The discount of the objective.
         may_shorten: Whether the advantages may use smaller discounts.
         gae_lambda: The weight of every candidate, or None to choose that too.
+        held: The candidates to mix equally, whatever would be measured.
     """
 
-    def __init__(self, gamma: float, may_shorten: bool, gae_lambda: float | None) -> None:
+    def __init__(
+        self, gamma: float, may_shorten: bool, gae_lambda: float | None, held: tuple[int, ...] = ()
+    ) -> None:
         self.discounts = (
             np.minimum([*SHORT_DISCOUNTS, 1], gamma) if may_shorten else np.full(HEADS, gamma)
         )
@@ -39,8 +42,8 @@ class Estimators:
         self.lambdas = np.array([0.8, 0.7, 0.8, 0.8, 0.4, 0.8, 0.95])
         if gae_lambda is not None:
             self.lambdas[:] = gae_lambda
-        self.is_fixed = not may_shorten and gae_lambda is not None
-        self.weights = np.eye(len(self.heads))[_USUAL]
+        self.is_fixed = bool(held) or (not may_shorten and gae_lambda is not None)
+        self.weights = np.eye(len(self.heads))[[*held] or [_USUAL]].mean(axis=0)
         self._signal, self._noise = np.zeros((2, len(self.heads), len(self.heads)))
 
     @property
@@ -74,6 +77,8 @@ class Estimators:
         return {"weights": self.weights, "signal": self._signal.copy(), "noise": self._noise.copy()}
 
     def restore(self, arrays: Snapshot) -> None:
+        if self.is_fixed:
+            return
         self.weights, self._signal, self._noise = (
             arrays[name].reshape(own.shape).copy() for name, own in self.snapshot().items()
         )

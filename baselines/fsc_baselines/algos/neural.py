@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +24,7 @@ from fsc_baselines.policies.neural import stored_design
 from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.snapshots import Snapshot, under, within
+from fsc_baselines.tensors import flushing_subnormals
 from fsc_wrappers import JointMemory, JointState
 from fsc_wrappers.spaces import Arrays
 
@@ -85,7 +85,7 @@ class NeuralLearner:
                 own.critic.ignore_time()
         parts = list(map(Part, self.actor_critics, self.sharing.agents, batches))
         measures = count < _MEASURE_EVERY or count % _MEASURE_EVERY == 0
-        with _flushing_subnormals():
+        with flushing_subnormals():
             metrics |= update(rollout, parts, self._settings, progress, measures)
         self._iterations += 1
         return Iteration(length * task.env.num_envs, metrics)
@@ -155,13 +155,3 @@ class NeuralLearner:
         for own, parts in zip(self.actor_critics, saved):
             own.restore(parts)
         self._collector.restore(arrays)
-
-
-@contextmanager
-def _flushing_subnormals() -> Iterator[None]:
-    """Tiny probabilities and Adam's decaying moments would slow a CPU many times over."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)

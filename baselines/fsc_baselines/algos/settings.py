@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
+from fsc_baselines.algos.named_memories import check_memory_name
 from fsc_wrappers.checks import (
     check_choice,
     check_count,
@@ -19,7 +20,6 @@ from fsc_wrappers.checks import (
 
 Algorithm = Literal["trpo", "npg", "ppo", "tabular"]
 CriticKind = Literal["local", "central"]
-MemoryKind = Literal["window", "learned"]
 
 DEFAULT_CPU_SECONDS = 20.0
 MOST_AGENTS_LISTED = 16  # whose returns a table or a report gives one by one
@@ -40,10 +40,14 @@ class Training:
     """TRPO, plain natural gradient or PPO on a network, or natural gradient on a table."""
     critic: CriticKind = "local"
     """A central critic also sees the environment's state(), or the team's information states."""
-    memory: MemoryKind = "window"
-    """Keep the windows (or the memories given), or learn a finite automaton in their place."""
-    memory_states: int = 8
-    """The most states that each learned memory, local and shared, may have."""
+    memory: str = "window"
+    """window keeps the windows, or the memories given. first, counts, outcomes, outcome-counts,
+    means and strided add that summary beside the windows, and can be joined by +. learned fits a
+    finite memory, gru fits a recurrent network, and auto races the ready-made ones."""
+    memory_states: int | None = None
+    """Make each learned memory, local and shared, one automaton of at most this many states."""
+    memory_size: int | None = None
+    """The registers of a learned memory (by default 16), or the units of a GRU (64)."""
     seed: int = 0
     """With total_timesteps and the same threads, one seed gives one result."""
     total_timesteps: int | None = None
@@ -103,8 +107,10 @@ class Training:
                 object.__setattr__(self, name, value.item())
         check_choice("algo", self.algo, Algorithm)
         check_choice("critic", self.critic, CriticKind)
-        check_choice("memory", self.memory, MemoryKind)
-        check_count("memory_states", self.memory_states, least=1, most=128)
+        check_memory_name(self.memory)
+        for name, most in (("memory_states", 128), ("memory_size", 1024)):
+            if (value := getattr(self, name)) is not None:
+                check_count(name, value, least=1, most=most)
         check_count("seed", self.seed, least=0)
         for name in ("threads", "cg_steps", "epochs"):
             check_count(name, getattr(self, name), least=1)
@@ -147,6 +153,8 @@ class Training:
             )
         if self.network is not None and self.hidden is not None:
             raise ValueError("hidden sizes our own network, so it does not go with network")
+        if self.algo == "tabular" and self.memory == "gru":
+            raise ValueError("a GRU's states are real numbers, which no table lists")
         if self.algo == "tabular" and (self.critic == "central" or self.network is not None):
             raise ValueError("critic='central' and network are for trpo, npg and ppo")
 
@@ -162,8 +170,9 @@ class TrainingKeywords(TypedDict, total=False):
 
     algo: Algorithm
     critic: CriticKind
-    memory: MemoryKind
-    memory_states: int
+    memory: str
+    memory_states: int | None
+    memory_size: int | None
     seed: int
     total_timesteps: int | None
     cpu_seconds: float | None

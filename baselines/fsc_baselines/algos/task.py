@@ -26,6 +26,7 @@ class Task:
     gamma: float
     make_env: Callable[[int, Options], BatchedMemory]  # any number of copies, with another memory
     longest: int | None = None  # the horizon, or a time limit that is known
+    estimators: tuple[int, ...] = ()  # the candidates of `Estimators` to use; none lets it measure
 
 
 class Iteration(NamedTuple):

@@ -53,6 +53,10 @@ class Command(Output, EnvFlags):
             f"{result.env} with {result.information}",
             *score_lines(result, "fresh episodes"),
             f"{result.algo}: {result.steps:,} steps in {spent}",
-            f"saved in {result.out}",
         ]
+        for place, tried in enumerate(result.memories):
+            score = "no episode" if tried["return"] is None else f"return {tried['return']:.3f}"
+            heading = "also tried" if place else "chose"
+            lines.append(f"{heading}: {tried['keywords']}  ({score} at {tried['steps']:,} steps)")
+        lines.append(f"saved in {result.out}")
         return Report(as_json(result), lines)

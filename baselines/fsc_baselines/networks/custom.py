@@ -93,6 +93,10 @@ class CustomNetwork(nn.Module):
         )
         return result
 
+    def finish(self, last: torch.Tensor, inputs: Any) -> torch.Tensor:
+        """The outputs, which are those of the last layer."""
+        return last
+
     def forward(self, inputs: Inputs) -> torch.Tensor:
         outputs: torch.Tensor = self.last(self.features(inputs))
         return outputs

@@ -10,6 +10,7 @@ import numpy as np
 from fsc_baselines.networks.custom import BuildNetwork, CustomNetwork, ObservationEncoder
 from fsc_baselines.networks.inputs import InputEncoder
 from fsc_baselines.networks.mlp import MLP
+from fsc_baselines.sampling import ActionParts
 from fsc_wrappers import Encoding, JointMemory
 from fsc_wrappers.encodings import encodings_for
 from fsc_wrappers.memory import Layout
@@ -25,6 +26,7 @@ class Design(NamedTuple):
     convolves: bool = True  # otherwise pictures and grids are read as vectors
     joins_actions: bool = True  # a small MultiDiscrete is one categorical
     shares_spreads: bool = True  # a Gaussian has one standard deviation for every state
+    keys_actions: bool = True  # inputs that belong to one action also score it directly
     custom: BuildNetwork | None = None
     encoding: Encoding | None = None
 
@@ -35,13 +37,18 @@ class Design(NamedTuple):
         return ObservationEncoder(self.encoding, device)
 
     def network(
-        self, encoder: Any, outputs: int, rng: np.random.Generator | None, gaussians: int = 0
+        self,
+        encoder: Any,
+        outputs: int,
+        rng: np.random.Generator | None,
+        parts: ActionParts | None = None,
     ) -> Network:
-        """A network with that many outputs, of which the last are the spreads of `gaussians`."""
-        spreads = gaussians * self.shares_spreads
-        if self.custom is None:
-            return MLP(encoder, self.hidden, outputs, spreads, rng)
-        return CustomNetwork(encoder, self.custom, outputs, spreads, rng)
+        """A network with that many outputs: a policy's over `parts`, or a critic's."""
+        spreads = parts.gaussians * self.shares_spreads if parts else 0
+        if self.custom is not None:
+            return CustomNetwork(encoder, self.custom, outputs, spreads, rng)
+        actions = parts.logits * self.keys_actions if parts else 0
+        return MLP(encoder, self.hidden, outputs, spreads, rng, actions)
 
 
 def given_design(

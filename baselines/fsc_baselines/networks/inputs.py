@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from itertools import accumulate, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ import torch
 
 from fsc_baselines.networks.images import ImageForm, ImageStack
 from fsc_baselines.tensors import as_tensor
-from fsc_wrappers.memory import Layout
+from fsc_wrappers.memory import Block, Layout
 from fsc_wrappers.spaces import Arrays, namespace
 
 MAX_INPUTS = 2**22
@@ -43,7 +45,7 @@ class InputEncoder:
 
     def __init__(self, layout: Layout, device: str = "cpu", convolves: bool = True) -> None:
         self.device = torch.device(device)
-        specs = layout.arrays
+        self._layout, specs = layout, layout.arrays
         self.stacks = _stacks(layout) if convolves else []
         stacked = {at for stack in self.stacks for at in stack.arrays}
         self._discrete = [at for at, spec in enumerate(specs) if spec.is_discrete]
@@ -69,6 +71,18 @@ class InputEncoder:
         self.dtype = np.result_type(np.float32, *{specs[at].low.dtype for at in self._numeric})
         self.mean = np.zeros(self.values, self.dtype)
         self.scale = np.ones(self.values, self.dtype)
+
+    def leaves(self) -> Iterator[tuple[Block, Any, int]]:
+        """Each part of each record but the images, with its first discrete column or Box value."""
+        specs, firsts = self._layout.arrays, dict[int, int]()
+        for chosen in (self._discrete, self._numeric):
+            firsts |= dict(zip(chosen, accumulate((len(specs[x].low) for x in chosen), initial=0)))
+        for block, numbers in self._layout.by_block(range(len(specs))):
+            for slot, (name, codec) in product(range(block.size), block.spec.fields.items()):
+                for leaf in codec.leaves:
+                    if (at := numbers[block.spec.slices[name]][leaf.array]) in firsts:
+                        start = firsts[at] + slot * len(codec.blank[leaf.array])
+                        yield block, leaf, start + leaf.column
 
     @property
     def fits_float32(self) -> bool:

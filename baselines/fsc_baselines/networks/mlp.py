@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from fsc_baselines.networks.by_action import ActionKeys
 from fsc_baselines.networks.distribution import LOG_STD_OFFSET
 from fsc_baselines.networks.images import ConvNet
 from fsc_baselines.networks.inputs import InputEncoder, Inputs
@@ -68,6 +69,7 @@ class MLP(nn.Module):
     """ReLU layers from `Inputs` to outputs of shape (states, outputs).
 
     The hidden weights are drawn from `rng`, or are zero without one. `spreads` is as for `Head`.
+    The first outputs may be the logits of `actions` that have inputs of their own.
     """
 
     def __init__(
@@ -77,8 +79,11 @@ class MLP(nn.Module):
         outputs: int,
         spreads: int,
         rng: np.random.Generator | None = None,
+        actions: int = 0,
     ) -> None:
         super().__init__()
+        keys = ActionKeys(encoder, actions) if actions else None
+        self._keys = keys if keys and keys.size else None
         self.hidden = tuple(hidden)
         with torch.random.fork_rng(devices=[]):  # leaves the caller's global stream as it was
             self.first = InputLayer(encoder, hidden[0])
@@ -94,7 +99,7 @@ class MLP(nn.Module):
             for matrix, fan in fans:
                 weights = rng.normal(0, math.sqrt(2 / fan), matrix.shape)
                 matrix.data.copy_(torch.from_numpy(weights))
-        self.layers.append(Head(hidden[-1], outputs, spreads))
+        self.layers.append(Head(hidden[-1], outputs + (keys.size if keys else 0), spreads))
         self.to(encoder.device)
 
     @property
@@ -110,8 +115,11 @@ class MLP(nn.Module):
         return activations
 
     def forward(self, inputs: Inputs) -> torch.Tensor:
-        outputs: torch.Tensor = self.last(self.features(inputs))
-        return outputs
+        return self.finish(self.last(self.features(inputs)), inputs)
+
+    def finish(self, last: torch.Tensor, inputs: Inputs) -> torch.Tensor:
+        """The outputs, given those of the last layer."""
+        return last if self._keys is None else self._keys(last, inputs)
 
 
 def save_weights(module: nn.Module) -> Snapshot:

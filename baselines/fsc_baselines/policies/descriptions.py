@@ -14,9 +14,11 @@ import numpy as np
 from gymnasium import spaces
 
 from fsc_baselines.snapshots import Snapshot
-from fsc_wrappers import Automaton, CodebookAutomaton, Memory, Message, Options
+from fsc_wrappers import GRU, Automaton, CodebookAutomaton, Message, Options, Registers
+from fsc_wrappers.memory import READY_MADE
 
 CODE = "code"  # stands for a function, which whoever loads must pass again
+_RECURRENT = {"registers": Registers, "gru": GRU}
 _MOST_LISTED_BOUNDS = 16
 _MOST_LISTED_ENTRIES = 1024
 
@@ -81,10 +83,10 @@ def describe_options(options: Options, arrays: Snapshot) -> dict[str, Any]:
         memory = described[name]
         if isinstance(memory, Mapping):
             # One memory given to several agents must stay one object, which makes them a group.
-            owners: dict[Memory, list[Any]] = {}
+            owners: dict[int, tuple[list[Any], Any]] = {}
             for agent, own in memory.items():
-                owners.setdefault(own, []).append(describe_id(agent))
-            each = [[agents, _describe_memory(own, arrays)] for own, agents in owners.items()]
+                owners.setdefault(id(own), ([], own))[0].append(describe_id(agent))
+            each = [[agents, _describe_memory(own, arrays)] for agents, own in owners.values()]
             described[name] = CODE if any(own == CODE for _, own in each) else each
         elif memory is not None:
             described[name] = _describe_memory(memory, arrays)
@@ -129,10 +131,19 @@ def build_id(stored: Any) -> Any:
     return tuple(map(build_id, stored)) if isinstance(stored, list) else stored
 
 
-def _describe_memory(memory: Memory, arrays: Snapshot) -> Any:
+def _describe_memory(memory: Any, arrays: Snapshot) -> Any:
     def listed(*names: str) -> dict[str, Any]:
         return {x: _describe_array(getattr(memory, x), arrays, _MOST_LISTED_ENTRIES) for x in names}
 
+    if isinstance(memory, list | tuple):
+        each = [_describe_memory(own, arrays) for own in memory]
+        return CODE if CODE in each else {"kind": "list", "memories": each}
+    if type(memory) in READY_MADE.values():
+        given = {name: np.asarray(x).tolist() for name, x in memory.arguments().items()}
+        return {"kind": memory.name, **given}
+    for kind in (name for name, own in _RECURRENT.items() if type(memory) is own):
+        weights = {name: _describe_array(x, arrays, 0) for name, x in memory.weights.items()}
+        return {"kind": kind, "weights": weights, "hears_self": memory.hears_self}
     if type(memory) is CodebookAutomaton:
         return listed("table", "codes", "scale")
     if type(memory) is Automaton:
@@ -140,7 +151,14 @@ def _describe_memory(memory: Memory, arrays: Snapshot) -> Any:
     return CODE
 
 
-def _build_memory(stored: dict[str, Any], arrays: Snapshot) -> Memory:
+def _build_memory(stored: dict[str, Any], arrays: Snapshot) -> Any:
+    kind = (stored := dict(stored)).pop("kind", None)
+    if kind == "list":
+        return [_build_memory(own, arrays) for own in stored["memories"]]
+    if kind in _RECURRENT:
+        return _RECURRENT[kind](_with_arrays(stored.pop("weights"), arrays), **stored)
+    if kind is not None:
+        return READY_MADE[kind](**stored)
     return (CodebookAutomaton if "codes" in stored else Automaton)(**_with_arrays(stored, arrays))
 
 

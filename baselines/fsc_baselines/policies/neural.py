@@ -35,9 +35,7 @@ class NeuralActor:
         self.design = design
         self.parts = ActionParts(memory, design.joins_actions)
         self.encoder = design.encoder(memory.layout, device)
-        self.network = design.network(
-            self.encoder, output_size(self.parts), rng, self.parts.gaussians
-        )
+        self.network = design.network(self.encoder, output_size(self.parts), rng, self.parts)
 
     def draw(
         self, rows: Rows, masks: np.ndarray | None, rng: np.random.Generator | None, like: Any
@@ -72,7 +70,7 @@ class NeuralActor:
         scaling = {"mean": self.encoder.mean, "scale": self.encoder.scale}
         weights = under("network", save_weights(self.network))
         design = self.design
-        flags = np.array([*design[1:4], design.custom is not None])
+        flags = np.array([*design[1:5], design.custom is not None])
         return {"hidden": np.array(design.hidden, int), "design": flags, **scaling, **weights}
 
     def restore(self, arrays: Snapshot) -> None:
@@ -86,13 +84,11 @@ class NeuralActor:
 
 def stored_design(arrays: Snapshot, given: Design) -> Design:
     """The design of an actor's `snapshot`. Only a user's own network is taken from `given`."""
-    convolves, joins_actions, shares_spreads, is_custom = arrays["design"].tolist()
+    *flags, is_custom = arrays["design"].tolist()
     if is_custom != (given.custom is not None):
         raise MissingCodeError(
             "this run has a network of your own, whose code is never stored: pass network=... again"
             if is_custom
             else "this run stores its whole network, so it takes no network"
         )
-    return Design(
-        tuple(arrays["hidden"].tolist()), convolves, joins_actions, shares_spreads, *given[4:]
-    )
+    return Design._make([tuple(arrays["hidden"].tolist()), *flags, *given[5:]])

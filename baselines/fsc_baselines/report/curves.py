@@ -14,6 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
+from fsc_baselines.algos.named_memories import SEARCHES
 from fsc_baselines.algos.settings import INCIDENTAL
 from fsc_baselines.report.figures import figure
 from fsc_baselines.runs.digests import digest
@@ -149,7 +150,7 @@ def _by_label(runs: list[_Run]) -> dict[str, list[_Run]]:
     settings = [shown_settings(run.record) for run in runs]
     has_code = {name for run in runs for name in run.record["digests"]}
     # Seeds may learn different memories, so such runs are labelled by what they were asked.
-    is_learned = [own.get("memory") == "learned" for own in settings]
+    is_learned = [own.get("memory") in SEARCHES for own in settings]
     told = _NOT_COMPARED | (set() if any(is_learned) else _IN_INFORMATION - has_code)
     differing = [
         name
@@ -161,7 +162,7 @@ def _by_label(runs: list[_Run]) -> dict[str, list[_Run]]:
     by_seed: dict[str, dict[Any, _Run]] = {}
     for run, own, learned in zip(runs, settings, is_learned):
         words = [
-            "learned memory" if learned else run.record["information"],
+            f"{own['memory']} memory" if learned else run.record["information"],
             *(f"{name}={_short(own.get(name))}" for name in differing),
         ]
         by_seed.setdefault(printable(", ".join(words)), {}).setdefault(own["seed"], run)

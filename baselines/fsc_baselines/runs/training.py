@@ -14,6 +14,7 @@ from typing import Any, Unpack
 
 from threadpoolctl import threadpool_limits
 
+from fsc_baselines.algos.named_memories import SEARCHES, with_named
 from fsc_baselines.algos.settings import Training, TrainingKeywords
 from fsc_baselines.algos.task import Learner, Task
 from fsc_baselines.policies.descriptions import CODE, describe_options
@@ -24,7 +25,7 @@ from fsc_baselines.runs.loop import BudgetClock, TrainingLoop
 from fsc_baselines.runs.resuming import resumed_settings
 from fsc_baselines.runs.scoring import Score, score
 from fsc_baselines.runs.seeding import global_seed
-from fsc_wrappers import BatchedMemory, Options
+from fsc_wrappers import BatchedMemory, JointMemory, Options
 from fsc_wrappers.checks import check_count, check_flag
 from fsc_wrappers.extras import require
 from fsc_wrappers.memory import OptionKeywords
@@ -38,7 +39,11 @@ _LEARNERS = {
     "ppo": "fsc_baselines.algos.neural:NeuralLearner",
     "tabular": "fsc_baselines.algos.tabular.learner:TabularLearner",
 }
-_MEMORY_LEARNER = "fsc_baselines.algos.learned_memory.rounds:MemoryLearner"
+_MEMORY_LEARNERS = {
+    "learned": "fsc_baselines.algos.learned_memory.rounds:MemoryLearner",
+    "gru": "fsc_baselines.algos.learned_memory.rounds:MemoryLearner",
+    "auto": "fsc_baselines.algos.auto_memory:AutoLearner",
+}
 _MOST_TABULAR_COPIES = 2**17  # a rollout holds 10 steps of each
 
 
@@ -58,6 +63,9 @@ class TrainResult(Score):
     steps: int
     cpu_seconds: float
     compile_seconds: float  # of a JAX simulator, which `cpu_seconds` leaves out
+    # What memory="auto" tried, its choice first: the `keywords` for `fsc.wrap`, and the `return`
+    # and `steps` at the last comparison.
+    memories: list[dict[str, Any]]
 
 
 @takes_fields(Options, Training)
@@ -120,8 +128,8 @@ def train(
         build = pkgutil.resolve_name(_LEARNERS[training.algo])
         if training.algo != "tabular":
             pkgutil.resolve_name("fsc_baselines.tensors:check_device")(training.device)
-        if training.memory == "learned":
-            build = partial(pkgutil.resolve_name(_MEMORY_LEARNER), build)
+        if training.memory in SEARCHES:
+            build = partial(pkgutil.resolve_name(_MEMORY_LEARNERS[training.memory]), build)
         board = (
             require("tensorboard.summary", extra="tensorboard") if training.tensorboard else None
         )
@@ -133,6 +141,7 @@ def train(
             factory = factory.within_own_limit(options)
         # The first copies pay for the environment's imports, which are not the learner's time.
         lengths = check_trainable(factory, options, is_new=not resume)
+        given, options = _with_summaries(factory, options, training.memory)
         copies = training.num_envs or factory.default_copies(options)
         if training.algo == "tabular":
             check_count("num_envs", copies, least=1, most=_MOST_TABULAR_COPIES)
@@ -141,7 +150,9 @@ def train(
         task = _task(make_env, copies, factory, options, training, lengths)
         learner: Learner = build(task, training)
         if folder is None:
-            folder = RunFolder.create(out, "train", environment, task.env.memory, asdict(training))
+            folder = RunFolder.create(
+                out, "train", environment, given or task.env.memory, asdict(training)
+            )
             stack.enter_context(closing(folder))
         elif (stored := folder.record())["env"]["horizon"] is None and environment.horizon:
             horizons = dict.fromkeys(("horizon", "given_horizon"), environment.horizon)
@@ -170,6 +181,7 @@ def train(
             steps=loop.steps,
             cpu_seconds=loop.cpu_seconds,
             compile_seconds=clock.compile_seconds,
+            memories=getattr(learner, "ranking", list)(),
             **vars(final),
         )
         folder.write_result(result)
@@ -204,6 +216,16 @@ def check_trainable(factory: EnvFactory, options: Options, *, is_new: bool = Tru
     return lengths
 
 
+def _with_summaries(
+    factory: EnvFactory, options: Options, name: str
+) -> tuple[JointMemory | None, Options]:
+    """The memory as it was given, if `name` adds summaries to it, and the options to train with."""
+    if name in ("window", *SEARCHES):
+        return None, options
+    with closing(factory.copies(1, options)) as env:
+        return env.memory, with_named(env.memory.options, name, not env.memory.channel.is_silent)
+
+
 def _builder(
     factory: EnvFactory, training: Training, workers: int, clock: BudgetClock, stack: ExitStack
 ) -> Callable[[int, Options], BatchedMemory]:
@@ -211,7 +233,7 @@ def _builder(
 
     def make_env(count: int, options: Options) -> BatchedMemory:
         # Tables, fitted memories and users' functions are NumPy's.
-        is_neural = training.algo != "tabular" and training.memory == "window"
+        is_neural = training.algo != "tabular" and training.memory not in ("learned", "gru")
         has_code = CODE in describe_options(options, {}).values()
         stays = is_neural and not has_code and not training.device.startswith("cpu")
         built = factory.copies(count, options, training.device if stays else None, workers)

@@ -1,180 +1,100 @@
-"""Fits an automaton whose state predicts what happens next.
+"""Fits recurrent cells so that their states predict what follows an action.
 
-The automaton starts out random, with a distribution over next states in each entry of its table.
-Its state is then a distribution too, so the expected log-loss of the predictions has an exact
-gradient. That loss is linear in each entry, and descent drives the table to a deterministic one.
+A state that predicts the reward and the next observation, for every action, is enough to act well
+on (an approximate information state, in the sense of Subramanian et al., 2022). The return is
+predicted too, for what pays only later.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import time
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+import torch
+from torch import nn
 
-from fsc_baselines.compiled import compiled
+from fsc_baselines.algos.adam import Adam
+from fsc_baselines.algos.learned_memory.cells import HIDDEN, Cell, standard_scale
+from fsc_baselines.algos.learned_memory.traces import Trace, lagged
 
-_BATCH = 8192  # steps
-_STEP = 0.5  # the root mean square change of the logits that are in use
-_LOOSE, _STICKY = 2.0, 9.0  # the most that is added to the logit of keeping a state
-_FORGET = 0.02  # the share of the logits dropped at first: an entropy bonus, which fades
-_KEEP = 0.8  # the share of the counts carried from one batch to the next
-_PRIOR = 2.0  # counts
-
-
-class Sequences(NamedTuple):
-    """Arrays of shape (streams, steps, ...). Every stream begins an episode; -1 is "none"."""
-
-    inputs: np.ndarray  # (..., records): what the automaton reads after the step, in turn
-    contexts: np.ndarray  # (..., kinds): what is known of each outcome without this automaton
-    outcomes: np.ndarray  # (..., kinds): what to predict
-    starts: np.ndarray  # whether the step is the first of an episode
+_BATCH = 1024  # rows, in at least `_LEAST_EPISODES` episodes
+_LEAST_EPISODES = 16
+_RATE = 0.006
+_WEIGHTS = 1.0, 0.5, 0.5  # of the errors in the reward, the return and the observation
+_SOFT, _HARD = 0.3, 0.8  # the shares of a fit between which the noise grows to its full size
 
 
-def fit_automaton(
-    data: Sequences, inputs: int, states: int, iterations: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """A table [state, input] of next states from state 0, and its state at each step of `data`."""
-    # Recent evidence is fitted best from states that change freely, but a cue lasts until it
-    # matters only if they start out sticky. That takes fewer iterations to find.
-    tries = ((_LOOSE, iterations), (_STICKY, max(iterations // 3, 80)))
-    tables = [_descend(data, inputs, states, stay, count, rng) for stay, count in tries]
-    fits = [(table, run_automaton(table, data)) for table in tables]
-    table, visited = min(fits, key=lambda fit: _total_loss(data, fit[1], states))
-    return _pruned(table, visited), visited
+class Predictor(nn.Module):
+    """The `cells`, and a readout from their states, what else the policy sees, and the action.
 
-
-def _descend(
-    data: Sequences,
-    inputs: int,
-    states: int,
-    stay: float,
-    iterations: int,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    streams, steps = data.starts.shape
-    shape = (inputs, states, states)
-    prior = np.diag(np.linspace(0, stay, states, dtype=np.float32))
-    logits = rng.standard_normal(shape, np.float32) + prior
-    counts = np.zeros(
-        (max(data.contexts.max(), 0) + 1, data.outcomes.max() + 1, states), np.float32
-    )
-    for iteration in range(iterations):
-        moves, costs = softmax(logits, axis=-1), _log_loss(counts)
-        counts = _KEEP * counts + 1e-9  # or idle counts would decay into slow subnormal numbers
-        slopes, visits = np.zeros(shape, np.float32), np.zeros(shape[:2], np.float32)
-        batch = rng.integers(streams, size=max(1, _BATCH // steps))
-        _sweep(*data, batch, moves, costs, counts, slopes, visits)
-        # Advantages per visit, as in tabular NPG, shrunk where visits are few.
-        slopes -= (moves * slopes).sum(axis=-1, keepdims=True)
-        slopes /= (visits + _PRIOR)[..., None]
-        size = np.sqrt(np.einsum("xl,xln->", visits, slopes**2) / (visits.sum() * states + 1e-9))
-        logits += (prior - logits) * (_FORGET * max(0, 1 - 1.25 * iteration / iterations))
-        logits -= _STEP / (size + 1e-9) * slopes
-        logits = np.maximum(logits - logits.max(axis=-1, keepdims=True), -12)
-    return np.asarray(logits.argmax(axis=-1).T)
-
-
-def run_automaton(table: np.ndarray, data: Sequences) -> np.ndarray:
-    """The state at each step of each stream."""
-    streams, steps = data.starts.shape
-    visited, state = np.empty((streams, steps), np.int64), np.zeros(streams, np.int64)
-    for t in range(steps):
-        visited[:, t] = state = np.where(data.starts[:, t], 0, state)
-        for x in data.inputs[:, t].T:
-            state = np.where(x < 0, state, table[state, x])
-    return visited
-
-
-def _pruned(table: np.ndarray, visited: np.ndarray) -> np.ndarray:
-    """Drop the states that were never visited; an entry that led to one now stays put."""
-    is_kept = np.bincount(visited.ravel(), minlength=len(table)) > 0
-    table = np.where(is_kept[table], table, np.arange(len(table))[:, None])
-    return np.asarray((is_kept.cumsum() - 1)[table[is_kept]])
-
-
-def _total_loss(data: Sequences, visited: np.ndarray, states: int) -> float:
-    is_real = data.contexts >= 0
-    kinds = data.outcomes.max() + 1
-    cells = (data.contexts * kinds + data.outcomes) * states + visited[..., None]
-    size = (max(data.contexts.max(), 0) + 1) * kinds * states
-    counts = np.bincount(cells[is_real], minlength=size)
-    return float(counts @ _log_loss(counts.reshape(-1, kinds, states)).ravel())
-
-
-def _log_loss(counts: np.ndarray) -> np.ndarray:
-    """Of each outcome in each context and state, shrunk towards what the context alone says."""
-    overall = counts.sum(axis=2, keepdims=True) + 0.1
-    smoothed = counts + _PRIOR * overall / overall.sum(axis=1, keepdims=True)
-    return np.asarray(np.log(smoothed.sum(axis=1, keepdims=True) / smoothed))
-
-
-@compiled(inline="always", fastmath=True)
-def _add(total: np.ndarray, row: np.ndarray, weight: float) -> None:
-    for index in range(len(total)):
-        total[index] += np.float32(weight) * row[index]
-
-
-@compiled(
-    "void(i8[:,:,::1], i8[:,:,::1], i8[:,:,::1], b1[:,::1], i8[::1], f4[:,:,::1], f4[:,:,::1], "
-    "f4[:,:,::1], f4[:,:,::1], f4[:,::1])",
-    fastmath=True,
-)
-def _sweep(
-    inputs: np.ndarray,
-    contexts: np.ndarray,
-    outcomes: np.ndarray,
-    starts: np.ndarray,
-    batch: np.ndarray,
-    moves: np.ndarray,
-    costs: np.ndarray,
-    counts: np.ndarray,
-    slopes: np.ndarray,
-    visits: np.ndarray,
-) -> None:
-    """Forwards, the chance of each state; backwards, the loss still to come from each.
-
-    Adds to the outcomes' `counts`, the gradient `slopes` in `moves`, and the entries' `visits`.
+    Args:
+        trace: The steps to predict.
+        cells: One for each of its readings.
+        lags: The length of the windows that the policy will have beside the cells.
     """
-    steps, records = inputs.shape[1:]
-    states, kinds = moves.shape[1], outcomes.shape[2]
-    beliefs = np.zeros((steps * records + 1, states), np.float32)
-    ahead, earlier = np.zeros(states, np.float32), np.zeros(states, np.float32)
-    backwards = moves.transpose(0, 2, 1).copy()
-    for stream in batch:
-        beliefs[:] = 0
-        for t in range(steps):
-            now = beliefs[t * records]
-            if starts[stream, t]:
-                now[:] = 0
-                now[0] = 1
-            for kind in range(kinds):
-                if contexts[stream, t, kind] >= 0:
-                    _add(counts[contexts[stream, t, kind], outcomes[stream, t, kind]], now, 1)
-            for k in range(records):
-                old, new = beliefs[t * records + k], beliefs[t * records + k + 1]
-                x = inputs[stream, t, k]
-                if x < 0:
-                    _add(new, old, 1)
-                    continue
-                for state in range(states):
-                    if old[state] > 1e-4:
-                        _add(new, moves[x, state], old[state])
-        for t in range(steps - 1, -1, -1):
-            is_last = t == steps - 1 or starts[stream, t + 1]
-            if is_last:
-                ahead[:] = 0
-            for k in range(records - 1, -1, -1):
-                old, x = beliefs[t * records + k], inputs[stream, t, k]
-                if x < 0 or is_last:
-                    continue
-                earlier[:] = 0
-                _add(visits[x], old, 1)
-                for state in range(states):
-                    _add(earlier, backwards[x, state], ahead[state])
-                    if old[state] > 1e-4:
-                        _add(slopes[x, state], ahead, old[state])
-                ahead, earlier = earlier, ahead
-            for kind in range(kinds):
-                if contexts[stream, t, kind] >= 0:
-                    _add(ahead, costs[contexts[stream, t, kind], outcomes[stream, t, kind]], 1)
+
+    def __init__(self, trace: Trace, cells: Iterable[Cell], lags: int) -> None:
+        super().__init__()
+        self._trace, self._lags = trace, lags
+        self.cells: Any = nn.ModuleList(cells)
+        sample = np.arange(0, len(trace.times), max(len(trace.times) // 4096, 1))
+        self._mean, self._scale = standard_scale(known := self._known(sample))
+        self._actions = torch.from_numpy(_standard(trace.actions))
+        # A flag is predicted as it is, and a real number by its change.
+        is_real = ((trace.observations[sample] % 1) != 0).any(axis=0)
+        changes = _standard(trace.seen_next - trace.observations * is_real)
+        self._changes = torch.from_numpy(changes / np.sqrt(changes.var(axis=0).sum() or 1))
+        centred = trace.targets - trace.targets[trace.acted].mean(axis=0)
+        spreads = centred[trace.acted].std(axis=0)
+        self.targets = (centred / np.where(spreads > 0, spreads, 1)).astype(np.float32)
+
+        actions, width = trace.actions.shape[1], sum(cell.width for cell in self.cells)
+        self.known = nn.Linear(known.shape[1], 2 * HIDDEN)
+        self.states = nn.Linear(width, 2 * HIDDEN, bias=False)
+        self.by_action = nn.Linear(2 * HIDDEN, 2 * (actions + 1))
+        self.joined = nn.Linear(2 * HIDDEN + actions, HIDDEN)
+        self.outputs = nn.Linear(HIDDEN, 2 + changes.shape[1])
+        nn.init.normal_(
+            self.known.weight, std=((known - self._mean) / self._scale).var(0).sum().clip(1) ** -0.5
+        )
+
+    def _known(self, rows: np.ndarray) -> np.ndarray:
+        return np.hstack([self._trace.known[rows], lagged(self._trace, rows, self._lags)])
+
+    def errors(self, rows: np.ndarray, states: list[torch.Tensor]) -> torch.Tensor:
+        """Squared errors of shape (rows, 3): of the reward, the return and the observation."""
+        known = torch.from_numpy((self._known(rows) - self._mean) / self._scale)
+        hidden = (self.known(known) + self.states(torch.cat(states, 1))).relu()
+        actions = self._actions[rows]
+        outputs = self.outputs(self.joined(torch.cat([hidden, actions], 1)).relu())
+        weights = nn.functional.pad(actions, (0, 1), value=1.0)[:, None]
+        values = outputs[:, :2] + (self.by_action(hidden).view(len(rows), 2, -1) * weights).sum(-1)
+        missed = (outputs[:, 2:] - self._changes[rows]).square().sum(1, keepdim=True)
+        errors = torch.cat([(values - torch.from_numpy(self.targets[rows])).square(), missed], 1)
+        return errors * torch.from_numpy(self._trace.acted[rows, None])
+
+    def fit(self, steps: int, seconds: float, rng: np.random.Generator) -> None:
+        """Take that many Adam steps, or as many as fit in those CPU `seconds`."""
+        is_start = self._trace.times == 0
+        firsts = np.flatnonzero(is_start)
+        lengths = np.diff(firsts, append=len(is_start))
+        count = max(int(_BATCH / lengths.mean()), _LEAST_EPISODES)
+        optimiser, began = Adam(self, (0.9, 0.99)), time.process_time()
+        for step in range(steps):
+            done = max(step / steps, (time.process_time() - began) / seconds if step else 0)
+            if done >= 1:
+                break
+            chosen = rng.integers(len(firsts), size=count)
+            sizes = lengths[chosen]
+            rows = np.arange(sizes.sum()) + (firsts[chosen] + sizes - sizes.cumsum()).repeat(sizes)
+            hardness = float(np.clip((done - _SOFT) / (_HARD - _SOFT), 0, 1))
+            states = [cell(rows, is_start[rows], hardness) for cell in self.cells]
+            loss = self.errors(rows, states).mean(0) @ torch.tensor(_WEIGHTS)
+            optimiser.step(loss, _RATE * min(1, 0.1 + 5 * (1 - done)))
+
+
+def _standard(vectors: np.ndarray) -> np.ndarray:
+    mean, scale = standard_scale(vectors)
+    return np.asarray((vectors - mean) / scale)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from fsc_baselines.snapshots import Snapshot, under, within
+from fsc_baselines.snapshots import Snapshot, pack_json, under, unpack_json, within
 
 _HEADS = 5  # of a critic of format 3
 
 
 def upgrade_actor(arrays: Snapshot) -> Snapshot:
     """A network read images as vectors, joined no actions, and gave spreads state by state."""
-    return arrays if "table" in arrays else {**arrays, "design": np.zeros(4, bool)}
+    return arrays if "table" in arrays else {**arrays, "design": np.zeros(5, bool)}
 
 
 def upgrade_checkpoint(arrays: Snapshot) -> Snapshot:
@@ -22,6 +22,15 @@ def upgrade_checkpoint(arrays: Snapshot) -> Snapshot:
             prefix = name.removesuffix("/critic/scalars")
             upgraded |= under(prefix, _actor_critic(within(prefix, arrays)))
             upgraded[f"{prefix.rpartition('/')[0]}/iterations".lstrip("/")] = np.array(0)
+    if "attempts" in arrays:  # of a learned memory, whose rounds were of two kinds
+        attempts = unpack_json(arrays["attempts"])
+        for record, _ in attempts:
+            record.pop("imitates", None)
+        # Its later rounds had more copies, so their episodes begin anew.
+        upgraded = {
+            k: x for k, x in upgraded.items() if k.split("/")[1:2] not in (["env"], ["log"])
+        }
+        upgraded["attempts"] = pack_json(attempts)
     return upgraded
 
 

@@ -10,12 +10,13 @@ from fsc_wrappers.games import GAMES
 
 # What format 1 did, where today's default may decide otherwise.
 _FIRST_OPTIONS = {"teams": None, "remember": "all", "multi_agent": False}
-# Those that format 2 lacked. No run of it uses the last three, which are PPO's.
+# Those that format 2 lacked. No run of it uses the last four.
 _SECOND_SETTINGS = {
     name: getattr(Training, name)
-    for name in ("critic", "network", "learning_rate", "epochs", "clip_range")
+    for name in ("critic", "network", "learning_rate", "epochs", "clip_range", "memory_size")
 }
-_SECOND_DEFAULTS = {"target_kl": 0.02, "cg_steps": 6, "damping": 0.05}  # that are others now
+# Its defaults that are others now.
+_SECOND_DEFAULTS = {"target_kl": 0.02, "cg_steps": 6, "damping": 0.05, "memory_states": 8}
 
 
 def upgrade_options(described: dict[str, Any], version: int) -> dict[str, Any]:

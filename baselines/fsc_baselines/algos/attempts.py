@@ -1,0 +1,86 @@
+"""A learner over one memory, among several that a run tries."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fsc_baselines.algos.settings import Training
+from fsc_baselines.algos.task import Iteration, Learner, Task
+from fsc_baselines.policies.descriptions import build_options, describe_options
+from fsc_baselines.snapshots import Snapshot, pack_json, under, unpack_json, within
+from fsc_wrappers import BatchedMemory, Message, Options
+
+Build = Callable[[Task, Training], Learner]
+
+
+@dataclass
+class Record:
+    """How an attempt has done. `episodes` and `total_return` cover the part that is scored."""
+
+    number: int = 0
+    began: float = 0.0  # the share of the budget that was spent as its turn began
+    done: float = 0.0  # the share of its turn that is over
+    steps: int = 0
+    episodes: float = 0.0
+    total_return: float = 0.0
+    length: float = 0.0
+    estimators: list[int] = field(default_factory=list)  # those that it is held to, if any
+
+    @property
+    def score(self) -> float:
+        return self.total_return / self.episodes if self.episodes else -math.inf
+
+
+class Attempt:
+    """Its own copies of the run's environment, with the memory of `options`, and a learner."""
+
+    def __init__(
+        self, build: Build, task: Task, settings: Training, options: Options, record: Record
+    ) -> None:
+        self.record = record
+        self.env: BatchedMemory = task.make_env(task.env.num_envs, options)
+        seed = int(np.random.default_rng([settings.seed, 4, record.number]).integers(2**31))
+        # The budget is the run's, so the learner is told only how far it has got.
+        settings = replace(settings, seed=seed, total_timesteps=None)
+        own = replace(task, env=self.env, estimators=tuple(record.estimators))
+        self.learner = build(own, settings)
+
+    def iterate(self, progress: float, is_scored: bool) -> Iteration:
+        """Learn from one batch, whose episodes count towards the score if it `is_scored`."""
+        record = self.record
+        steps, metrics = self.learner.iterate(record.steps, progress)
+        record.steps += steps
+        record.length = float(metrics.get("length", record.length))
+        if is_scored and "return" in metrics:
+            record.episodes += float(metrics["episodes"])
+            record.total_return += float(metrics["episodes"]) * float(metrics["return"])
+        return Iteration(steps, metrics)
+
+
+def save_attempts(attempts: list[Attempt]) -> Snapshot:
+    """All that `load_attempts` needs."""
+    arrays: Snapshot = {}
+    listed = []
+    for number, attempt in enumerate(attempts):
+        arrays |= under(str(number), attempt.learner.snapshot())
+        listed.append(
+            [asdict(attempt.record), describe_options(attempt.env.memory.options, arrays)]
+        )
+    return {"attempts": pack_json(listed), **arrays}
+
+
+def load_attempts(
+    arrays: Snapshot, given: Options, begin: Callable[[Options, Record], Attempt]
+) -> list[Attempt]:
+    """Undo `save_attempts`. A message function, which is not stored, is taken from `given`."""
+    code: dict[str, Any] = {"share": given.share} if isinstance(given.share, Message) else {}
+    attempts = []
+    for number, (record, options) in enumerate(unpack_json(arrays["attempts"])):
+        attempts.append(begin(build_options(options, arrays, code), Record(**record)))
+        attempts[-1].learner.restore(within(str(number), arrays))
+    return attempts
