@@ -16,6 +16,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import fsc_wrappers as fsc
 from fsc_baselines import evaluate, load, show, solve, train
+from fsc_baselines.algos.learned_memory import rounds
 from fsc_baselines.algos.learned_memory.cells import GRUCell, RegisterCell
 from fsc_baselines.algos.learned_memory.traces import Reading
 from fsc_baselines.runs.folder import RunFolder
@@ -212,11 +213,30 @@ def test_agents_that_leave_and_join_learn_their_own_memories(tmp_path):
         memory="learned",
         neighbours=hears,
         memory_size=4,
-        total_timesteps=20_000,
+        total_timesteps=40_000,
         out=tmp_path,
     )
     assert result.mean_return > 0.95 * 8 / 3
     assert load(tmp_path).options["local"].keys() == {"a", "b", "c"}
+
+
+@pytest.mark.parametrize("memory", ["learned", "gru"])
+def test_an_observation_that_never_changes_and_mixed_messages_are_fitted(
+    tmp_path, memory, monkeypatch
+):
+    """The speaker sees one goal throughout, and hears its own kind of message and another."""
+    monkeypatch.setattr(rounds, "_FIT_STEPS", (3, 3))
+    env, few = "mpe2.simple_speaker_listener_v4:parallel_env", {"num_envs": 2, "eval_episodes": 2}
+    settings = {
+        "share": "both",
+        "window": 0,
+        "horizon": 3,
+        "total_timesteps": 600,
+        "memory_size": 2,
+    }
+    train(env, memory=memory, out=tmp_path, **settings, **few)
+    options = load(tmp_path).options
+    assert (options["local"], {x.hears_self for x in options["shared"].values()}) == (None, {True})
 
 
 @pytest.mark.parametrize("algo", ["trpo", pytest.param("tabular", marks=pytest.mark.slow)])

@@ -11,7 +11,7 @@ import pytest
 from gymnasium import spaces
 
 import fsc_wrappers as fsc
-from fsc_baselines import Training, evaluate, load, train
+from fsc_baselines import Training, evaluate, load, show, train
 from fsc_baselines.cli import main
 from fsc_baselines.runs.loop import Interrupted
 
@@ -48,6 +48,12 @@ def test_names_join_and_read_messages_where_they_can(tmp_path):
     assert options["shared"] == [fsc.Window(2), fsc.First()]
     resumed = train(out=tmp_path, resume=True, total_timesteps=201_000)
     assert (resumed.information, resumed.mean_return > 0.9) == (result.information, True)
+
+
+def test_with_no_windows_they_still_read_messages_and_are_shown(tmp_path):
+    train("mabc", memory="counts+strided", window=0, horizon=3, total_timesteps=1, out=tmp_path)
+    first = show(tmp_path, controller=True).table[0]["memory"]
+    assert first.startswith("counts (0,0); _ _ _ _; from 1: counts (0,0); from 1: _ _ _ _; phase 0")
 
 
 def test_auto_finds_a_memory_that_reaches_the_cue_and_its_words_build_it(tmp_path, capsys):

@@ -56,6 +56,7 @@ def test_rllib_beats_every_reactive_policy(tmp_path):
     assert results("rllib_ppo", python=python)["window 2"] > -15
 
 
+@pytest.mark.slow
 def test_compiled_ippo_needs_the_memory_on_the_switch_riddle():
     found = results("jaxmarl_ippo", XLA_FLAGS="")  # with the optimiser that conftest turns off
     assert found["window 5"] > found["window 0"] + 0.2

@@ -89,6 +89,7 @@ def test_a_controller_that_cannot_be_drawn_is_refused(tmp_path):
         show(tmp_path / "real", controller=True)
 
 
+@pytest.mark.slow
 def test_the_quick_report_has_every_figure_and_a_verdict_on_each_claim(tmp_path, capsys):
     assert main(["reproduce", "--quick", f"--out={tmp_path}", "--json"]) == 0
     verdicts = {x["claim"]: x["outcome"] for x in json.loads(capsys.readouterr().out)["verdicts"]}

@@ -81,7 +81,7 @@ def test_one_seed_gives_one_result(tmp_path, run):
         (["matiger", "--device", "abacus"], "cannot use the device 'abacus'"),
         (["matiger", "--num-envs", "1000000000"], "copies fit"),
         (["matiger", "--batch-steps", "1000000000"], "would not fit"),
-        (["matiger", "--window", "20000", "--num-envs", "1000"], "shorten the windows"),
+        (["matiger", "--window", "2000", "--batch-steps", "1000000"], "shorten the windows"),
         (["lbf", "--env-kwargs", '{"sise": 5}'], "'sise'"),
         (["lbf", "--env-kwargs", "[1]"], "JSON object"),
         (["nowhere:build"], "cannot load the environment"),

@@ -53,7 +53,14 @@ def by_agent(rows, count):
     return {str(k): jax.tree.map(lambda x, k=k: x[k] if x.ndim else x, rows) for k in range(count)}
 
 
-@pytest.mark.parametrize("name", [x for x in NAMES if x.partition("-")[0] in TEAMS])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(x, marks=[pytest.mark.slow] * x.startswith(("MMST", "RobotWarehouse")))
+        for x in NAMES
+        if x.partition("-")[0] in TEAMS
+    ],
+)
 def test_every_team_wraps_and_steps(name):
     env = fsc.make(f"jumanji:{name}", horizon=2, share="actions")
     assert isinstance(env, jumanji.Environment)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from fsc_baselines.algos.attempts import Attempt, Build, Record, load_attempts, save_attempts
-from fsc_baselines.algos.named_memories import check_has_windows, in_words, with_named
+from fsc_baselines.algos.named_memories import check_has_windows, in_words, is_shared, with_named
 from fsc_baselines.algos.settings import Training
 from fsc_baselines.algos.task import Iteration, Task
 from fsc_baselines.policies.policy import Policy
@@ -37,7 +37,7 @@ _MOST_CLOCKED = 64  # steps of an episode
 
 def candidates(memory: JointMemory, longest: int | None, is_tabular: bool) -> list[Options]:
     """The options of `memory`, and then those with other memories that fit its spaces."""
-    given, is_heard = memory.options, not memory.channel.is_silent
+    given, is_heard = memory.options, is_shared(memory)
     clock = given.clock or (longest if longest and 1 < longest <= _MOST_CLOCKED else None)
     short = replace(given, window=min(given.window, 1), shared_window=given.shared_length)
     listed = [replace(given, window=n, shared_window=None) for n in (0, 4, 16)]

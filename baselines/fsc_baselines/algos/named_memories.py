@@ -35,6 +35,11 @@ def check_has_windows(options: fsc.Options, name: str) -> None:
         raise ValueError(f"memory={name!r} replaces local and shared; give one or the other")
 
 
+def is_shared(memory: fsc.JointMemory) -> bool:
+    """Whether agents send messages, even if their windows keep none."""
+    return memory.options.share != "none" and len(memory.agents) > 1
+
+
 def with_named(options: fsc.Options, name: str, is_heard: bool) -> fsc.Options:
     """Resolved `options`, with the memories of `name` beside their windows.
 

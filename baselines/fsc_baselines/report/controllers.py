@@ -197,12 +197,20 @@ def _in_words(
         tell = {"observation": names.observation, "action": names.action} if is_named else {}
         return "/".join(tell[k](owner, x) if k in tell else brief(x) for k, x in slot.items())
 
-    local, shared = parts["local"], parts["shared"]
-    words = [window(agent, local) if isinstance(local, list) else f"node {brief(local)}"]
-    if isinstance(shared, dict):
-        words += [f"from {sender}: {window(sender, slots)}" for sender, slots in shared.items()]
-    else:
-        words.append(f"shared {brief(shared)}")
+    layout, words = memory.of(agent).layout, []
+    for section, title in (("local", "node"), ("shared", "shared")):
+        blocks = {x.memory: x for x in reversed(layout.blocks) if x.section == section}
+        for name, block in reversed(blocks.items()):
+            part = parts[section][name] if name else parts[section]
+            by_sender = section == "shared" and block.first_slot is not None
+            for owner, own in part.items() if by_sender else [(agent, part)]:
+                text = (
+                    window(owner, own)
+                    if block.spec.may_be_empty
+                    else f"{name or title} {brief(own)}"
+                )
+                words.append(f"from {owner}: {text}" if by_sender else text)
+    words += [f"phase {x}" for key, x in parts.items() if key.endswith(" phase")]
     words += [f"clock {parts['clock']}"] if "clock" in parts else []
     return "; ".join(filter(None, words)) or "none", names.observation(agent, parts["observation"])
 

@@ -14,7 +14,7 @@ from typing import Any, Unpack
 
 from threadpoolctl import threadpool_limits
 
-from fsc_baselines.algos.named_memories import SEARCHES, with_named
+from fsc_baselines.algos.named_memories import SEARCHES, is_shared, with_named
 from fsc_baselines.algos.settings import Training, TrainingKeywords
 from fsc_baselines.algos.task import Learner, Task
 from fsc_baselines.policies.descriptions import CODE, describe_options
@@ -223,7 +223,7 @@ def _with_summaries(
     if name in ("window", *SEARCHES):
         return None, options
     with closing(factory.copies(1, options)) as env:
-        return env.memory, with_named(env.memory.options, name, not env.memory.channel.is_silent)
+        return env.memory, with_named(env.memory.options, name, is_shared(env.memory))
 
 
 def _builder(

@@ -45,16 +45,32 @@ def learn_memories(
         if settings.memory == "gru":
             units, longest = settings.memory_size or _UNITS, int(trace.times.max())
             cells = {name: GRUCell(x, units, longest) for name, x in trace.readings.items()}
-            Predictor(trace, cells.values(), 0).fit(*effort, rng)
+            Predictor(trace, [*cells.values()], 0).fit(*effort, rng)
             return Learned({name: x.memory(hears_self) for name, x in cells.items()}, False)
         lags = 0 if settings.memory_states else min(window, _MOST_LAGS)
         can_judge = reduction.can_judge(trace)
         registers = {name: _registers(x, settings, can_judge) for name, x in trace.readings.items()}
-        predictor = Predictor(trace, registers.values(), 0 if can_judge else lags)
+        predictor = Predictor(trace, [*registers.values()], 0 if can_judge else lags)
         predictor.fit(*effort, rng)
     if can_judge and (reduced := _reduced(trace, predictor, registers, lags, settings)):
         return reduced
-    return Learned({name: x.memory(hears_self) for name, x in registers.items()}, bool(lags))
+    memories: dict[str, Memory] = {}
+    for name, cell in registers.items():
+        is_table = cell.shape[0] == 1 and (reading := trace.readings[name]).symbols is not None
+        memories[name] = (
+            _automaton(cell.tables()[0], cell, reading, hears_self)
+            if is_table
+            else cell.memory(hears_self)
+        )
+    return Learned(memories, bool(lags))
+
+
+def _automaton(table: np.ndarray, cell: RegisterCell, reading: Any, hears_self: bool) -> Automaton:
+    """`table` is over the cell's distinct vectors. A record that was never seen changes nothing."""
+    _, present, symbols, counts = reading
+    by_symbol = np.arange(len(table))[:, None].repeat(np.prod(counts), axis=1)
+    by_symbol[:, symbols[present]] = table[:, cell.numbers[present]]
+    return Automaton(by_symbol.reshape(-1, *counts), hears_self=hears_self)
 
 
 def _registers(reading: Reading, settings: Training, can_judge: bool) -> RegisterCell:
@@ -96,16 +112,13 @@ def _reduced(
     visited = {name: reduction.numbered(values[name][:, kept[name]]) for name in cells}
     memories: dict[str, Memory] = {}
     for name, cell in cells.items():
-        _, _, symbols, counts = trace.readings[name]
-        if symbols is None:
+        if trace.readings[name].symbols is None:
             memories[name] = cell.memory("local" not in cells, kept[name] or [0])
             continue
         others: Any = sum((x for key, x in visited.items() if key != name), 0 * rows)
         table = reduction.product(tables[name][kept[name]], values[name][:, kept[name]])
         table = reduction.minimised(judge, table, cell.numbers, others, most or len(table))
         visited[name] = reduction.run_table(table, cell.numbers, judge.starts)
-        by_symbol = np.arange(len(table))[:, None].repeat(np.prod(counts), axis=1)
-        by_symbol[:, symbols[symbols >= 0]] = table[:, cell.numbers[symbols >= 0]]
-        memories[name] = Automaton(by_symbol.reshape(-1, *counts))
+        memories[name] = _automaton(table, cell, trace.readings[name], "local" not in cells)
     windows = judge.errors(reduction.numbered(lagged(trace, rows, lags)))
     return Learned(memories, judge.is_better(windows, errors))

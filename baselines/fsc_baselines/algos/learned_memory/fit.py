@@ -8,7 +8,7 @@ predicted too, for what pays only later.
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ class Predictor(nn.Module):
         lags: The length of the windows that the policy will have beside the cells.
     """
 
-    def __init__(self, trace: Trace, cells: Iterable[Cell], lags: int) -> None:
+    def __init__(self, trace: Trace, cells: Sequence[Cell], lags: int) -> None:
         super().__init__()
         self._trace, self._lags = trace, lags
         self.cells: Any = nn.ModuleList(cells)
@@ -45,12 +45,12 @@ class Predictor(nn.Module):
         # A flag is predicted as it is, and a real number by its change.
         is_real = ((trace.observations[sample] % 1) != 0).any(axis=0)
         changes = _standard(trace.seen_next - trace.observations * is_real)
-        self._changes = torch.from_numpy(changes / np.sqrt(changes.var(axis=0).sum() or 1))
+        self._changes = torch.from_numpy(changes / (float(changes.var(axis=0).sum()) or 1) ** 0.5)
         centred = trace.targets - trace.targets[trace.acted].mean(axis=0)
         spreads = centred[trace.acted].std(axis=0)
         self.targets = (centred / np.where(spreads > 0, spreads, 1)).astype(np.float32)
 
-        actions, width = trace.actions.shape[1], sum(cell.width for cell in self.cells)
+        actions, width = trace.actions.shape[1], sum(cell.width for cell in cells)
         self.known = nn.Linear(known.shape[1], 2 * HIDDEN)
         self.states = nn.Linear(width, 2 * HIDDEN, bias=False)
         self.by_action = nn.Linear(2 * HIDDEN, 2 * (actions + 1))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
+from fsc_baselines.algos.named_memories import is_shared
 from fsc_baselines.policies.parameter_sharing import Masks
 from fsc_baselines.policies.play import play
 from fsc_baselines.policies.policy import Policy
@@ -52,8 +53,8 @@ def listening_memory(memory: JointMemory) -> JointMemory:
     """
     given = memory.options
     is_whole = given.share == "both" and given.delay == 1 and given.pool == "none"
-    is_whole &= not given.remember_rewards and all(own.inbox for own in memory.groups)
-    shared = None if memory.channel.is_silent else Window(1, hears_self=is_whole)
+    is_whole &= not given.remember_rewards and is_shared(memory)
+    shared = Window(1, hears_self=is_whole) if is_shared(memory) else None
     options = replace(given, window=int(not is_whole), shared_window=0, local=None, shared=shared)
     return JointMemory(memory.spaces.observation_spaces, memory.spaces.action_spaces, options)
 
