@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from fsc_wrappers.channel.channel import Channel
+from fsc_wrappers.channel.radius import Radius
 from fsc_wrappers.encodings.base import Encoding
 from fsc_wrappers.envs.sources import make_env
 from fsc_wrappers.games.base import BatchedGame, Outcome
@@ -67,6 +68,7 @@ __all__ = [
     "Outcomes",
     "ParallelMemory",
     "ParallelVectorMemory",
+    "Radius",
     "Record",
     "Registers",
     "Rule",

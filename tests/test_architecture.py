@@ -22,6 +22,7 @@ LAYERS = [
     ["fsc_wrappers.vector"],
     ["fsc_wrappers"],
     ["fsc_baselines.compiled", "fsc_baselines.processes", "fsc_baselines.snapshots"],
+    ["fsc_baselines.digests"],
     ["fsc_baselines.numbering", "fsc_baselines.tensors", "fsc_baselines.sampling"],
     ["fsc_baselines.networks"],
     ["fsc_baselines.policies"],

@@ -8,7 +8,9 @@ from fsc_wrappers.extras import require
 
 if TYPE_CHECKING:
     from fsc_baselines.algos.settings import Training as Training
+    from fsc_baselines.policies.controller import Controller as Controller
     from fsc_baselines.policies.policy import Policy as Policy
+    from fsc_baselines.report.cross_play import cross_play as cross_play
     from fsc_baselines.report.curves import plot as plot
     from fsc_baselines.report.paper.reproducing import reproduce as reproduce
     from fsc_baselines.report.showing import show as show
@@ -22,8 +24,10 @@ if TYPE_CHECKING:
 
 # Imported on use, so that `fsc --help` and table policies never wait for torch.
 _HOMES = {
+    "Controller": "policies.controller",
     "Policy": "policies.policy",
     "Training": "algos.settings",
+    "cross_play": "report.cross_play",
     "evaluate": "runs.evaluation",
     "load": "runs.policy_file",
     "plot": "report.curves",

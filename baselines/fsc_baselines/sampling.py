@@ -12,6 +12,8 @@ from fsc_baselines.compiled import compiled
 from fsc_wrappers import AgentMemory
 from fsc_wrappers.spaces import Arrays, namespace
 
+LOG_STD_BOUNDS = (-7.0, 2.0)
+LOG_STD_OFFSET = -0.5  # a network's output of 0 stands for this
 _MOST_JOINED = 256  # values of a MultiDiscrete that are one categorical
 
 
@@ -43,6 +45,8 @@ class ActionParts:
         ]
         self.logits = sum(sizes)
         self.gaussians = sum(leaf.width for leaf in codec.numeric if not leaf.is_binary)
+        # A network gives the logits, then the means, then the log standard deviations.
+        self.outputs = self.logits + 2 * self.gaussians
         self._spans = [_span(leaf.low, leaf.high) for leaf in codec.numeric]
 
     def masks(self, flags: np.ndarray | None) -> np.ndarray | None:
@@ -71,6 +75,11 @@ class ActionParts:
                 values = leaf.clip(values.round() if leaf.is_integer else values)
             arrays.append(xp.astype(values, leaf.dtype))
         return tuple(arrays)
+
+    def joint(self, probabilities: list[np.ndarray]) -> np.ndarray:
+        """Each categorical's (states, values), as those of whole actions in `Codec.index` order."""
+        values = self._codec.all_values.T if self.combinations is None else [slice(None)]
+        return np.asarray(math.prod(x[:, own] for x, own in zip(probabilities, values)))
 
     def uniform(self, count: int, masks: np.ndarray | None, rng: np.random.Generator) -> Arrays:
         """`count` random actions that obey `masks`, of shape (count, logits)."""

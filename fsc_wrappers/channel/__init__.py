@@ -1,4 +1,4 @@
-"""Who hears whom, and when: teams, neighbours, delay and pooling."""
+"""Who hears whom, and when: teams, neighbours, delay, loss and pooling."""
 
 from fsc_wrappers.channel.slots import Listener
 

@@ -67,7 +67,8 @@ class SlotPlan:
         counts = self._counts()
         keys = [listener and listener.padded_with for listener in listeners]
         most = {key: counts[[x == key for x in keys]].max(axis=0) for key in set(keys) - {None}}
-        self._is_sorted = [is_pooled or len(kinds) == 1 or key is not None for key in keys]
+        is_sorted = is_pooled or len(kinds) == 1 or topology.limit is not None
+        self._is_sorted = [is_sorted or key is not None for key in keys]
         self.parts: list[tuple[tuple[int, int], ...]] = []
         for agent, key in enumerate(keys):
             own = most.get(key, counts[agent]).tolist()
@@ -83,7 +84,11 @@ class SlotPlan:
         np.add.at(in_team, (topology.team_of, self.kind), 1)
         counts = np.zeros((topology.size, kinds), np.int64)
         for agent, listener in enumerate(self.listeners):
-            if listener and topology.is_complete:  # listing the senders would take quadratic time
+            if listener and topology.limit is not None:  # the same slots in a team of any size
+                is_own = np.arange(kinds) == self.kind[agent]
+                is_there = in_team[topology.team_of[agent]] > is_own
+                counts[agent] = topology.limit * is_there + listener.hears_self * is_own
+            elif listener and topology.is_complete:  # listing the senders would take quadratic time
                 counts[agent] = in_team[topology.team_of[agent]]
                 counts[agent, self.kind[agent]] -= not listener.hears_self
             elif listener:

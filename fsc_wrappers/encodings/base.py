@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from fsc_wrappers.memory.agent import AgentMemory, AgentState
-from fsc_wrappers.spaces.arrays import Arrays
+from fsc_wrappers.spaces.arrays import Arrays, broadcast
 from fsc_wrappers.spaces.codec import Codec
 from fsc_wrappers.spaces.masks import MASK
 
@@ -34,7 +35,11 @@ class Encoding(ABC):
     def __init__(self, memory: AgentMemory, keeps_unsized: bool = True) -> None:
         self.memory = memory
         self.layout = memory.layout
-        self._mask = memory.spaces.mask
+        self._mask, signals = memory.spaces.mask, memory.spaces.signals
+        self._allowed: Arrays = ()  # the signal's part of the mask
+        if self._mask and signals.count:
+            parts = signals.mask(self._mask.space, spaces.MultiBinary(signals.count))
+            self._mask, self._allowed = Codec(spaces.Tuple(parts), MASK), (signals.allowed,)
         self._unsized = memory.spaces.unsized if keeps_unsized else {}
         self.state_space = self._build()
         self._is_dict = isinstance(self.state_space, spaces.Dict)
@@ -65,6 +70,8 @@ class Encoding(ABC):
         if self._is_plain:
             return encoded
         rest = state.observation[len(self.memory.spaces.observation.blank) :]
+        if self._allowed:
+            rest += broadcast(self._allowed, tuple(rest[-1].shape[:-1]), rest[-1])
         mask = self._mask and self._mask.write(rest[-len(self._mask.blank) :])
         unsized = {key: rest[0][..., column] for column, key in enumerate(self._unsized)}
         return self.with_mask(encoded, mask) | unsized
@@ -99,7 +106,23 @@ class Encoding(ABC):
         Returns:
             The arrays of `layout`, each of shape (len(observations), width).
         """
-        batch = self._codec.write(self._codec.read(observations, owners))
+        return self._decoded(self._codec.read(observations, owners))
+
+    def decode_batch(self, batch: Any, owner: Any) -> Arrays:
+        """`decode` for one agent's observations with a leading axis of copies."""
+        return self._decoded(self._codec.read_batch(batch, self.batch_shape(batch)[:1], owner))
+
+    def batch_shape(self, observations: Any) -> tuple[int, ...]:
+        """The batch axes of `observations`; () for a single one, or anything malformed."""
+        leaf = self._codec.leaves[0]
+        try:
+            shape = tuple(np.shape(reduce(getitem, leaf.path, observations)))
+        except (LookupError, TypeError, ValueError):
+            return ()
+        return shape[: max(len(shape) - len(leaf.shape), 0)]
+
+    def _decoded(self, arrays: Arrays) -> Arrays:
+        batch = self._codec.write(arrays)
         return self._decode(batch if self._is_plain or self._is_dict else batch["observation"])
 
     @cached_property

@@ -84,6 +84,10 @@ class BatchedGame(ABC):
     def step(self, state: np.ndarray, actions: np.ndarray, rng: np.random.Generator) -> Outcome:
         """Play `actions`, of shape (copies, agents). The arguments are left unchanged."""
 
+    def positions(self, state: np.ndarray) -> np.ndarray:
+        """Where the agents are, of shape (copies, agents, dimensions), for a `Radius`."""
+        raise ValueError(f"the agents of {self.name} have no positions")
+
     def draw(self, state: np.ndarray) -> str:
         """Show one copy's hidden state as text."""
         return f"state {state.tolist()}"

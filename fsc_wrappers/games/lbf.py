@@ -146,6 +146,9 @@ class LBF(BatchedGame):
         listed = enumerate(state.T[:-1].tolist())
         return [(k, at // self._span, at % self._span, level) for k, (at, level) in listed if level]
 
+    def positions(self, state: np.ndarray) -> np.ndarray:
+        return np.stack(np.divmod(state[:, 0, : self.agents], self._span), axis=-1)
+
     def draw(self, state: np.ndarray) -> str:
         grid = [[" . "] * self.size for _ in range(self.size)]
         for thing, x, y, level in self.things(state):

@@ -88,6 +88,16 @@ class GameEnv(ParallelEnv[str, Any, Any]):
                 by_agent.update(zip(group.agents, codec.write_each((own - codec.starts,))))
         return by_agent
 
+    def at(self, state: np.ndarray, steps: int) -> GameEnv:
+        """This environment, put in a `state` with a batch axis of 1 after that many `steps`."""
+        self._state, self._steps, self.agents = state, steps, self.possible_agents[:]
+        return self
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Where the agents are, of shape (agents, dimensions)."""
+        return np.asarray(self.game.positions(self._state)[0])
+
     def state(self) -> np.ndarray:
         return np.array(self._state[0], ndmin=1)
 

@@ -13,9 +13,9 @@ import numpy as np
 from gymnasium import spaces
 
 from fsc_wrappers.channel.slots import Slots
-from fsc_wrappers.memory.base import Memory
+from fsc_wrappers.memory.base import Memory, Rule
 from fsc_wrappers.memory.layout import Block, plain_block
-from fsc_wrappers.memory.recorder import as_rows, from_rows
+from fsc_wrappers.memory.recorder import as_rows, check_repeats, from_rows
 from fsc_wrappers.memory.summaries import MAX_NUMBERS, Summary, Window
 from fsc_wrappers.spaces.arrays import Arrays, like, select
 from fsc_wrappers.spaces.codec import Codec
@@ -146,6 +146,9 @@ class CustomState:
         self.initial = tuple(x[0] for x in codec.read_batch(memory.initial(1), (1,)))
         no_rows = [Record(x.spec, tuple(a[None][:0] for a in x.spec.blank)) for x in inputs]
         memory.check(*(record for record, x in zip(no_rows, inputs) for _ in range(x.size)))
+        if isinstance(memory, Rule) or not type(memory).__module__.startswith("fsc_wrappers."):
+            examples = tuple(np.tile(x, size) for spec, size in inputs for x in spec.example)
+            check_repeats("its update", self.update, self.initial, examples)
 
     def update(self, state: Arrays, inputs: Arrays) -> Arrays:
         records: list[tuple[RecordSpec, Arrays]] = []

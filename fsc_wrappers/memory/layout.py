@@ -10,7 +10,7 @@ import numpy as np
 
 from fsc_wrappers.spaces.arrays import Arrays
 from fsc_wrappers.spaces.codec import Codec
-from fsc_wrappers.spaces.records import MARK, RecordSpec
+from fsc_wrappers.spaces.records import RecordSpec
 
 
 class Block(NamedTuple):
@@ -149,7 +149,4 @@ def _array_specs(block: Block) -> Iterator[ArraySpec]:
 
 
 def _readable(spec: RecordSpec, record: Arrays) -> Any:
-    if spec.may_be_empty and not spec.present(record):
-        return None
-    fields = spec.fields.items()
-    return {name: codec.write(record[spec.slices[name]]) for name, codec in fields if name != MARK}
+    return None if spec.may_be_empty and not spec.present(record) else spec.write(record)

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from gymnasium import spaces
 
-from fsc_wrappers.checks import check_choice, check_count, check_flag
+from fsc_wrappers.channel.radius import Radius
+from fsc_wrappers.checks import check_choice, check_count, check_flag, check_number
 from fsc_wrappers.memory.base import MAX_STEPS_KEPT, Memory
 from fsc_wrappers.memory.summaries import Window
 
@@ -17,8 +18,19 @@ Pooling = Literal["none", "sum", "mean"]
 EncodingName = Literal["flat", "dict", "index", "image"]
 RewardName = Literal["individual", "sum", "mean"]
 Memories = Memory | Window | Sequence[Memory | Window]
+Neighbours = Mapping[Any, Sequence[Any]] | Radius | Callable[[Any], Any]
 
-_ABOUT_MESSAGES = ("teams", "neighbours", "pool", "delay", "shared_window", "shared")
+DEFAULT_WINDOW = 2
+_MOST_SIGNALS = _MOST_NEIGHBOURS = 2**16
+_ABOUT_MESSAGES = (
+    "teams", "neighbours", "max_neighbours", "drop", "pool", "delay", "shared_window", "shared"
+)  # fmt: skip
+_SHARED = {
+    "none": [],
+    "observations": ["observations"],
+    "actions": ["actions"],
+    "both": ["observations", "actions"],
+}
 
 
 class Message(NamedTuple):
@@ -42,12 +54,18 @@ class Options:
 
     Args:
         window: Own past steps (observation and action) that an agent keeps. 0 is the reactive
-            policy.
+            policy. In a mapping by agent, one that is left out has 2.
         share: What each agent sends. By default observations in a bundled game, or where another
-            option says that agents are on one side; otherwise nothing.
+            option says that agents are on one side; otherwise, and with `signals`, nothing.
+        signals: Each agent also picks one of this many symbols, as the last part of its action,
+            and sends it.
         teams: Lists of agents. Messages and team rewards stay inside a team, and an agent that is
             in none is alone. By default everyone is on one team.
-        neighbours: Whom each agent hears. By default its team; an agent left out hears no one.
+        neighbours: Whom each agent hears: a mapping, in which an agent left out hears no one; a
+            `Radius`; or a function of the environment, or of a JAX state, that gives a mapping or
+            Booleans of shape (*copies, listener, sender) before each step. By default its team.
+        max_neighbours: The slots that an agent has, which go to the first senders listed.
+        drop: The probability that a message is lost to a listener.
         delay: Steps before a message arrives. At least 1, which is the default.
         shared_window: Past steps of the others' messages that an agent keeps. By default, the
             window.
@@ -71,10 +89,13 @@ class Options:
     'window 1, observations shared (delay 1, window 1)'
     """
 
-    window: int = 2
+    window: int | Mapping[Any, int] = DEFAULT_WINDOW
     share: Share | Message | None = None
+    signals: int | None = None
     teams: Sequence[Sequence[Any]] | None = None
-    neighbours: Mapping[Any, Sequence[Any]] | None = None
+    neighbours: Neighbours | None = None
+    max_neighbours: int | None = None
+    drop: float | None = None
     delay: int | None = None
     shared_window: int | None = None
     pool: Pooling | None = None
@@ -89,10 +110,18 @@ class Options:
     multi_agent: bool | None = None
 
     def __post_init__(self) -> None:
-        check_count("window", self.window, least=0, most=MAX_STEPS_KEPT)
-        for name, least in (("delay", 1), ("shared_window", 0)):
+        for window in self.window.values() if isinstance(self.window, Mapping) else [self.window]:
+            check_count("window", window, least=0, most=MAX_STEPS_KEPT)
+        for name, least, most in (
+            ("delay", 1, MAX_STEPS_KEPT),
+            ("shared_window", 0, MAX_STEPS_KEPT),
+            ("signals", 0, _MOST_SIGNALS),
+            ("max_neighbours", 1, _MOST_NEIGHBOURS),
+        ):
             if (value := getattr(self, name)) is not None:
-                check_count(name, value, least=least, most=MAX_STEPS_KEPT)
+                check_count(name, value, least=least, most=most)
+        if self.drop is not None:
+            check_number("drop", self.drop, least=0, most=1)
         if self.clock is not None:
             check_count("clock", self.clock, least=1)
         if self.pool is not None:
@@ -111,11 +140,12 @@ class Options:
             check_choice("share", self.share, Share)
         for name in ("local", "shared"):
             _check_memories(name, getattr(self, name))
-        if self.share == "none" and self.shared is not None:
+        if self.shared is not None and not self.sends:
             raise ValueError("a shared memory has nothing to read with share='none'")
-        if self.neighbours is not None and not isinstance(self.neighbours, Mapping):
+        if not (isinstance(self.neighbours, Mapping | Radius | None) or callable(self.neighbours)):
             raise TypeError(
-                f"neighbours must map an agent to those it hears, got {self.neighbours!r}"
+                "neighbours must map an agent to those it hears, or be a Radius or a function; "
+                f"got {self.neighbours!r}"
             )
         if self.teams is not None and not _is_list(self.teams):
             raise TypeError(f"teams must be a list of lists of agents, got {self.teams!r}")
@@ -130,29 +160,39 @@ class Options:
         """
         is_one_side = shares_by_default or self.reward != "individual"
         is_one_side |= any(getattr(self, name) is not None for name in _ABOUT_MESSAGES)
-        share = self.share or ("observations" if is_one_side else "none")
+        share = self.share or ("observations" if is_one_side and self.signals is None else "none")
         return replace(self, share=share, delay=self.delay or 1, pool=self.pool or "none")
 
     @property
+    def sends(self) -> bool:
+        """Whether agents send anything, unless that is left to the default."""
+        return self.share != "none" or bool(self.signals)
+
+    @property
+    def longest_window(self) -> int:
+        """The window, or the longest of those that are given by agent."""
+        is_each = isinstance(self.window, Mapping)
+        return max(self.window.values(), default=DEFAULT_WINDOW) if is_each else self.window  # type: ignore[union-attr,return-value]
+
+    @property
     def shared_length(self) -> int:
-        """The number of steps in the window of messages."""
-        if self.share == "none":
+        """The number of steps in the window of messages, or in the longest such window."""
+        if not self.sends:
             return 0
-        return self.window if self.shared_window is None else self.shared_window
+        return self.longest_window if self.shared_window is None else self.shared_window
 
     def summary(self, agents: int) -> str:
         """Who remembers and hears what, in words, where there are that many `agents`."""
-        own = self.resolved()
-        parts = [f"window {own.window}" if own.local is None else _title(own.local)]
+        own, window = self.resolved(), f"window {self.window}"
+        if isinstance(self.window, Mapping):
+            given = [f"{x} for {agent}" for agent, x in self.window.items()]
+            given += [f"{DEFAULT_WINDOW} for others"] * (len(given) < agents)
+            window = f"window {' / '.join(given)}" if len(given) <= 8 else "windows by agent"
+        parts = [window if own.local is None else _title(own.local)]
         if own.shared is None and (agents == 1 or not own.shared_length):
             parts.append("nothing shared")
         else:
-            what = "messages" if isinstance(own.share, Message) else str(own.share)
-            what = "observations and actions" if what == "both" else what
-            kept = f"window {own.shared_length}" if own.shared is None else _title(own.shared)
-            whom = "" if own.neighbours is None else " with neighbours"
-            pooled = "" if own.pool == "none" else f", pooled by {own.pool}"
-            parts.append(f"{what} shared{whom} (delay {own.delay}, {kept}{pooled})")
+            parts.append(own._sharing(window))
         if own.teams is not None:
             named = " | ".join(" ".join(map(str, team)) for team in own.teams)
             parts.append(f"teams {named}" if 0 < len(named) <= 100 else f"{len(own.teams)} teams")
@@ -166,6 +206,19 @@ class Options:
             parts.append("no agent id")
         return ", ".join(parts)
 
+    def _sharing(self, window: str) -> str:
+        what = ["messages"] if isinstance(self.share, Message) else _SHARED[str(self.share)]
+        what = [*what, f"{self.signals} signals"] if self.signals else what
+        whom = "" if self.neighbours is None else " with neighbours"
+        if isinstance(self.neighbours, Radius):
+            whom = f" within {self.neighbours.radius:g}"
+        kept = window if self.shared_window is None else f"window {self.shared_window}"
+        details = [f"delay {self.delay}", kept if self.shared is None else _title(self.shared)]
+        details += [f"at most {self.max_neighbours} heard"] * bool(self.max_neighbours)
+        details += [f"{100 * (self.drop or 0):g}% lost"] * bool(self.drop)
+        details += [f"pooled by {self.pool}"] * (self.pool != "none")
+        return f"{' and '.join(what)} shared{whom} ({', '.join(details)})"
+
 
 class OptionKeywords(TypedDict, total=False):
     """The fields of `Options` as keywords, for editors and type checkers.
@@ -175,10 +228,13 @@ class OptionKeywords(TypedDict, total=False):
     3
     """
 
-    window: int
+    window: int | Mapping[Any, int]
     share: Share | Message | None
+    signals: int | None
     teams: Sequence[Sequence[Any]] | None
-    neighbours: Mapping[Any, Sequence[Any]] | None
+    neighbours: Neighbours | None
+    max_neighbours: int | None
+    drop: float | None
     delay: int | None
     shared_window: int | None
     pool: Pooling | None

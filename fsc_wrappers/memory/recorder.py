@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 
 import numpy as np
 from gymnasium import spaces
@@ -16,6 +17,7 @@ from fsc_wrappers.spaces.namespaces import NUMPY, Array, namespace
 from fsc_wrappers.spaces.records import RecordSpec
 
 GOALS = ("achieved_goal", "desired_goal")
+_TRIAL_ROWS = 1024
 
 # Finite, because the libraries' checkers warn of infinite bounds.
 _REWARDS = spaces.Box(np.finfo(np.float32).min, np.finfo(np.float32).max, ())
@@ -42,11 +44,16 @@ class Recorder:
         rewards = {"reward": Codec(_REWARDS, "reward")} if options.remember_rewards else {}
         self._keeps_rewards = options.remember_rewards
         self.own = RecordSpec(fields | rewards)
+        sent = {"observation": remembered} if share in ("observations", "both") else {}
+        sent |= {"action": own.signals.bare} if share in ("actions", "both") else {}
         if isinstance(share, Message):
-            fields = {"message": Codec(share.space, "message", owner)}
-        elif share != "both":
-            del fields["observation" if share == "actions" else "action"]
-        self.message = RecordSpec(fields)
+            sent = {"message": Codec(share.space, "message", owner)}
+        if own.signals.count:
+            sent["signal"] = Codec(spaces.Discrete(own.signals.count), "signal")
+        self.message = RecordSpec(sent)
+        if isinstance(share, Message):
+            examples = own.observation.nearest(1), own.action.nearest(1)
+            check_repeats("the message function", partial(self.send, acted=None), *examples)
 
     def _remembered(self, observation: Arrays) -> Arrays:
         kept = [observation[at] for at in self._arrays]
@@ -68,20 +75,19 @@ class Recorder:
     def send(self, observation: Arrays, action: Arrays, acted: Array | None) -> Arrays:
         """The record that the others will hear."""
         seen = observation if self._is_whole else self._remembered(observation)
-        if self._share == "observations":
+        if self._share == "observations" and not self.spaces.signals.count:
             return self.message.record(seen, acted)
-        action = self.spaces.action.clip(action)
-        if not isinstance(self._share, Message):
-            return self.message.record(action if self._share == "actions" else seen + action, acted)
-        if acted is not None:  # the function gets values of the spaces, whatever was passed
+        if acted is not None:  # a function gets values of the spaces, whatever was passed
             action = select(acted, action, like(acted, self.spaces.absent_action))
-        observations, actions = (
-            self.own.fields[name].write(as_rows(arrays))
-            for name, arrays in (("observation", seen), ("action", action))
-        )
-        sent = self._share.function(observations, actions)
-        codec = self.message.fields["message"]
-        return self.message.record(from_rows(codec, sent, action[0], acted, self._owner), acted)
+        played, signal = self.spaces.signals.split(self.spaces.action.clip(action))
+        if not isinstance(self._share, Message):
+            fields = self.message.fields
+            sent = seen * ("observation" in fields) + played * ("action" in fields)
+            return self.message.record(sent + signal, acted)
+        observations = self.own.fields["observation"].write(as_rows(seen))
+        made = self._share.function(observations, self.spaces.signals.bare.write(as_rows(played)))
+        sent = from_rows(self.message.fields["message"], made, action[0], acted, self._owner)
+        return self.message.record(sent + signal, acted)
 
 
 def as_rows(arrays: Arrays) -> Arrays:
@@ -106,6 +112,23 @@ def from_rows(
     if namespace(arrays[0]) is NUMPY:
         raise TypeError(f"it gave NumPy arrays for the {codec.name}")
     return arrays
+
+
+def check_repeats(name: str, function: Callable[..., Arrays], *examples: Arrays) -> None:
+    """Refuse a user's function that gives two results for the same batch of `examples`."""
+    rows = min(_TRIAL_ROWS, 1 + 2**20 // sum(x.size for own in examples for x in own))
+    try:
+        first, second = (
+            function(*[tuple([np.tile(x, (rows, 1)) for x in own]) for own in examples])
+            for _ in range(2)
+        )
+    except Exception:  # it may be for another array library, or expect no such values
+        return
+    if not all(np.array_equal(x, y, equal_nan=True) for x, y in zip(first, second)):
+        raise ValueError(
+            f"{name} gave two results for the same input, so no seed could repeat a run. It must "
+            "be deterministic; to lose messages at random, use drop"
+        )
 
 
 def has_goals(space: spaces.Space[object]) -> bool:

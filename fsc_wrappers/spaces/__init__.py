@@ -1,7 +1,7 @@
 """Values of Gymnasium spaces as arrays: observations, actions, masks and rewards."""
 
 from fsc_wrappers.spaces.agents import JointSpaces
-from fsc_wrappers.spaces.arrays import Arrays, from_integers, to_integers
+from fsc_wrappers.spaces.arrays import Arrays, from_integers, map_arrays, to_integers
 from fsc_wrappers.spaces.codec import Codec
 from fsc_wrappers.spaces.masks import MaskCodec, mask_in
 from fsc_wrappers.spaces.namespaces import namespace
@@ -17,6 +17,7 @@ __all__ = [
     "RecordSpec",
     "Regrouping",
     "from_integers",
+    "map_arrays",
     "mask_in",
     "namespace",
     "to_integers",

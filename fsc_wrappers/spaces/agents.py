@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
@@ -13,6 +14,8 @@ from gymnasium import spaces
 from fsc_wrappers.spaces.arrays import Arrays, spread
 from fsc_wrappers.spaces.codec import Codec
 from fsc_wrappers.spaces.masks import MASK, MaskCodec
+from fsc_wrappers.spaces.regrouping import Regrouping
+from fsc_wrappers.spaces.signals import Signals
 from fsc_wrappers.spaces.unsized import UnsizedParts, as_objects
 
 ByAgent = dict[Any, Any]
@@ -23,11 +26,15 @@ class AgentSpaces:
     """One agent's codecs, with what no memory holds set apart from the rest of its observation.
 
     An observation's arrays are those of `observation`, then one for any `unsized` parts, and then
-    those of any `mask`.
+    those of any `mask`. `action` and `masks` include the signal, if there are `signals`.
     """
 
     def __init__(
-        self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any], owner: Hashable
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        owner: Hashable,
+        signals: int = 0,
     ) -> None:
         self.mask: Codec | None = None
         self._inner_key: str | None = None
@@ -42,7 +49,8 @@ class AgentSpaces:
                 self._inner_key, observation_space = rest[0]
         self.is_plain = not (self.mask or self.unsized)
         self.observation = Codec(observation_space, "observation", owner)
-        self.action = Codec(action_space, "action", owner)
+        self.signals = Signals(Codec(action_space, "action", owner), signals)
+        self.action = self.signals.action
         self.masks = MaskCodec(self.action)
         codecs = (self.observation, self.action, self.mask)
         self.signature = (self._inner_key, *(x and x.signature for x in codecs), *self.unsized)
@@ -74,6 +82,15 @@ class AgentSpaces:
         rest, _, masks = self._split(nest, None)
         arrays = self.observation.flatten(rest, batch)
         return arrays + (self.mask.flatten(masks, batch) if self.mask else ())
+
+    def read_masks(self, masks: Sequence[Any], owners: Sequence[Hashable]) -> np.ndarray:
+        """`MaskCodec.read` for masks of the whole action, or of the action without its signal."""
+        try:
+            return self.masks.read(masks, owners)
+        except ValueError:
+            if not self.signals.count:
+                raise
+        return np.asarray(self.signals.flags(MaskCodec(self.signals.bare).read(masks, owners)))
 
     def _split(self, observation: Any, owner: Hashable) -> tuple[Any, list[Any], Any]:
         unsized: list[Any] = []
@@ -142,7 +159,8 @@ class JointSpaces:
 
     Args:
         observation_spaces: The space of each agent, in the order of `possible_agents`.
-        action_spaces: Likewise.
+        action_spaces: Likewise. They are kept as `bare_action_spaces`.
+        signals: The number of symbols that each action also chooses among.
 
     >>> two, three = spaces.Discrete(2), spaces.Discrete(3)
     >>> joint = JointSpaces({"a": two, "b": three, "c": two}, dict.fromkeys("abc", two))
@@ -153,12 +171,13 @@ class JointSpaces:
            [0]]),)
     """
 
-    def __init__(self, observation_spaces: Spaces, action_spaces: Spaces) -> None:
+    def __init__(self, observation_spaces: Spaces, action_spaces: Spaces, signals: int = 0) -> None:
         self.agents: list[Any] = list(observation_spaces)
         if not self.agents:
             raise ValueError("the environment has no possible_agents")
         self.observation_spaces = dict(observation_spaces)
-        self.action_spaces = dict(action_spaces)
+        self.action_spaces = self.bare_action_spaces = dict(action_spaces)
+        self.signals = signals
         self.positions = {agent: position for position, agent in enumerate(self.agents)}
         by_identity: dict[Hashable, AgentSpaces] = {}
         by_value: dict[Hashable, AgentSpaces] = {}
@@ -166,9 +185,12 @@ class JointSpaces:
         for agent, space in observation_spaces.items():
             key = id(space), id(action_spaces[agent])
             if key not in by_identity:
-                own = AgentSpaces(space, action_spaces[agent], agent)
+                own = AgentSpaces(space, action_spaces[agent], agent, signals)
                 by_identity[key] = by_value.setdefault(own.signature, own)
             self.of_agent.append(by_identity[key])
+        if signals:  # each agent samples from its own random stream
+            each = (copy.deepcopy(own.action.space) for own in self.of_agent)
+            self.action_spaces = dict(zip(self.agents, each))
         alike: dict[AgentSpaces, list[int]] = {}
         for position, own in enumerate(self.of_agent):
             alike.setdefault(own, []).append(position)
@@ -182,6 +204,33 @@ class JointSpaces:
         for number, positions in enumerate(self.partition):
             for position in positions:
                 self.group_numbers[position] = number
+
+    def without_signals(self) -> JointSpaces:
+        """The environment's own spaces, in the same groups."""
+        if not self.signals:
+            return self
+        bare = JointSpaces(self.observation_spaces, self.bare_action_spaces)
+        bare.regroup(self.partition)
+        return bare
+
+    def bare_actions(self, actions: Mapping[Any, Any]) -> Any:
+        """Actions by agent, or batches of them, as the environment takes them."""
+        if not self.signals:
+            return actions
+        return {
+            x: self.of_agent[self.positions[x]].signals.bare_value(u) for x, u in actions.items()
+        }
+
+    def converted(
+        self, actions: Sequence[Arrays], other: JointSpaces, regroup: Regrouping
+    ) -> Sequence[Arrays]:
+        """Actions by group, as `other` has them. `regroup` leads from these groups to its own."""
+        actions = regroup(actions)
+        if other.signals == self.signals:
+            return actions
+        ours = (self.of_agent[positions[0]].signals for positions in other.partition)
+        each = zip(other.groups, ours, actions)
+        return [group.spaces.signals.join(*own.split(arrays)) for group, own, arrays in each]
 
     @property
     def unsized(self) -> list[str]:

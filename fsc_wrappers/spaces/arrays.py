@@ -120,7 +120,15 @@ def from_integers(rows: np.ndarray, examples: Sequence[np.ndarray]) -> Arrays:
 
 
 def map_arrays(function: Callable[..., Any], *nests: Any) -> Any:
-    """Call `function` on the arrays that stand at one place in nested dicts and tuples."""
+    """Call `function` on the arrays that stand at one place in nested dicts and tuples.
+
+    Args:
+        function: It takes one array of each nest.
+        *nests: Dicts and tuples of one structure.
+
+    >>> map_arrays(len, {"a": (np.ones(2), np.ones(3))})
+    {'a': (2, 3)}
+    """
     first = nests[0]
     if isinstance(first, dict):
         return {key: map_arrays(function, *(nest[key] for nest in nests)) for key in first}

@@ -48,6 +48,13 @@ class Namespace:
         taken = self._library.take(x, self.reshape(indices, (-1,)), axis=axis)
         return self.reshape(taken, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
+    def take_along_axis(self, x: Array, indices: Array, axis: int) -> Array:
+        return self._library.take_along_axis(x, indices, axis=axis)
+
+    def argsort(self, x: Array) -> Array:
+        """Along the last axis, with ties in their order."""
+        return self._library.argsort(x, axis=-1, stable=True)
+
     def sum(self, x: Array, axis: int) -> Array:
         return self._library.sum(x, axis=axis)
 
@@ -73,6 +80,8 @@ class _Torch(Namespace):
     def asarray(self, constant: Any) -> Array:
         key = id(constant)
         if key not in self._constants:
+            if self._library.compiler.is_compiling():  # a tracer's stand-in must not be kept
+                return self._library.tensor(constant.copy(), device=self._device)
             with self._library.inference_mode(False):  # or autograd could not use it later
                 self._constants[key] = self._library.tensor(constant.copy(), device=self._device)
             weakref.finalize(constant, self._constants.pop, key, None)
@@ -89,6 +98,12 @@ class _Torch(Namespace):
 
     def take(self, x: Array, indices: Array, axis: int) -> Array:
         return x[(*[slice(None)] * (axis % x.ndim), indices)]
+
+    def take_along_axis(self, x: Array, indices: Array, axis: int) -> Array:
+        return x.take_along_dim(indices, axis)
+
+    def argsort(self, x: Array) -> Array:
+        return x.argsort(dim=-1, stable=True)
 
     def cumulative_sum(self, x: Array, axis: int) -> Array:
         return x.cumsum(axis)
@@ -108,6 +123,7 @@ class _NumPy(Namespace):
             zeros=np.zeros,
             concat=inspect.unwrap(np.concatenate),
             dot=np.ndarray.dot,
+            argsort=lambda x: x.argsort(kind="stable"),
             take=np.ndarray.take,
             reshape=np.ndarray.reshape,
             cumulative_sum=np.ndarray.cumsum,

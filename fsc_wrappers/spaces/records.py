@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -57,6 +57,17 @@ class RecordSpec:
         return tuple((name, codec.signature) for name, codec in self.fields.items())
 
     @cached_property
+    def bits(self) -> float:
+        """The size of a record: log2 of the values of each whole number, and a float's bits."""
+        total = 0.0
+        for leaf in (leaf for codec in self.fields.values() for leaf in codec.leaves):
+            if leaf.is_integer:
+                total += np.log2(leaf.high.astype(float) - leaf.low.astype(float) + 1).sum()
+            else:
+                total += 8 * leaf.dtype.itemsize * leaf.width
+        return float(total)
+
+    @cached_property
     def example(self) -> Arrays:
         """One record that is not empty."""
         return sum((codec.nearest(0) for codec in self.fields.values()), ())
@@ -66,6 +77,26 @@ class RecordSpec:
         if self.is_marked:
             arrays += (namespace(arrays[0]).zeros((*arrays[0].shape[:-1], 1), np.int64),)
         return arrays if present is None else self.keep(arrays, present)
+
+    def read(self, fields: Any) -> Arrays:
+        """Check one record, given as its values by the names of its fields. There is no batch."""
+        names = [name for name in self.fields if name != MARK]
+        if not isinstance(fields, Mapping) or fields.keys() != set(names):
+            raise ValueError(f"it must be a dict with the keys {names}: got {fields!r:.80}")
+        arrays = sum((self.fields[name].read_batch(fields[name], ()) for name in names), ())
+        return arrays + (np.zeros(1, np.int64),) * self.is_marked
+
+    def write(self, record: Arrays) -> dict[str, Any]:
+        """Undo `read`, for NumPy arrays that hold one record."""
+        fields, flat = self.fields.items(), tuple([x.ravel() for x in record])
+        return {name: x.write(flat[self.slices[name]]) for name, x in fields if name != MARK}
+
+    def is_part_of(self, other: RecordSpec) -> bool:
+        """Whether `other` has every field of this spec."""
+        theirs = {name: codec.signature for name, codec in other.fields.items()}
+        return all(
+            name == MARK or theirs.get(name) == x.signature for name, x in self.fields.items()
+        )
 
     def keep(self, records: Arrays, present: Array) -> Arrays:
         """Empty the records wherever `present` is False."""
@@ -103,9 +134,9 @@ class Record:
     """A batch of records, as a memory's `update` receives them.
 
     A local memory reads `observation`, `action` and, with `remember_rewards`, `reward`. A shared
-    memory reads what was sent: `observation`, `action` or `message`. Each is a nest of arrays
-    with a leading batch axis. Where `present` is False nothing was sent; discrete parts are then
-    one below their range, and other parts are 0.
+    memory reads what was sent: `observation`, `action`, `message` or `signal`. Each is a nest of
+    arrays with a leading batch axis. Where `present` is False nothing was sent; discrete parts are
+    then one below their range, and other parts are 0.
 
     Args:
         spec: The fields.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsc_wrappers.channel.links import LinkReader, stack_links
 from fsc_wrappers.games.base import BatchedGame
 from fsc_wrappers.spaces.agents import ByAgent, JointSpaces
 from fsc_wrappers.spaces.arrays import Arrays
@@ -107,6 +108,10 @@ class BatchedEnv(ABC):
         come from the observations, the infos or the environment's `action_masks()`.
         """
         return [None] * len(self.spaces.groups)
+
+    def links(self, read: LinkReader, rows: Sequence[int]) -> Any:
+        """Who hears whom now, in at least the copies `rows`: an array of `read` for every copy."""
+        return stack_links(self.visit(read, rows), rows, self.num_envs)
 
     def global_state(self) -> np.ndarray | None:
         """The environment's `state()` now, with a leading axis of copies; None if it has none."""

@@ -12,7 +12,7 @@ from fsc_wrappers.memory.joint import JointMemory, JointState
 from fsc_wrappers.memory.options import Options
 from fsc_wrappers.spaces.agents import ByAgent
 from fsc_wrappers.spaces.arrays import Arrays
-from fsc_wrappers.vector.batched_env import BatchedEnv, Seeds
+from fsc_wrappers.vector.batched_env import BatchedEnv, Seeds, seeds_for
 from fsc_wrappers.vector.tracking import STOPPED, Tracker, TurnTracker
 from fsc_wrappers.wrappers.base import NOT_RUNNING
 
@@ -77,6 +77,7 @@ class BatchedMemory:
         self.memory = memory
         self.num_envs = env.num_envs
         self.keeps_global_state = False
+        self._adds_signals = memory.spaces.signals != env.spaces.signals
         self._trackers: list[Tracker] = []
         self._track(memory)
         self.state = STOPPED
@@ -87,8 +88,8 @@ class BatchedMemory:
 
     def _track(self, memory: JointMemory) -> Tracker:
         first = sum(len(x.memory.groups) for x in self._trackers)
-        partition = self.memory.spaces.partition
-        tracker = TurnTracker(memory, first) if self.env.takes_turns else Tracker(memory, partition)
+        own = self.memory.spaces
+        tracker = TurnTracker(memory, first) if self.env.takes_turns else Tracker(memory, own)
         self._trackers.append(tracker)
         return tracker
 
@@ -101,10 +102,10 @@ class BatchedMemory:
         Returns:
             An object with that `memory`, and its `state` now.
         """
-        spaces, self.state = self.memory.spaces, STOPPED
+        self.state = STOPPED
         if self.env.takes_turns:
             self.env.add_memory(options)  # type: ignore[attr-defined]
-        return self._track(JointMemory(spaces.observation_spaces, spaces.action_spaces, options))
+        return self._track(self.memory.with_options(options))
 
     def reset(
         self,
@@ -117,14 +118,17 @@ class BatchedMemory:
         if not state.groups and rows is not None:
             raise RuntimeError(NOT_RUNNING)
         observations, playing, infos = self.env.reset(rows, seed, options)
+        seeds = None
+        if seed is not None and any(tracker.memory.is_lossy for tracker in self._trackers):
+            seeds = seeds_for(seed, self.num_envs if rows is None else len(rows))
         if rows is None or len(rows) == self.num_envs:
             for tracker in self._trackers:
-                tracker.begin(observations)
+                tracker.begin(observations, seeds)
             self.state, self.playing, self.infos = self._trackers[0].state, playing, infos
             self.steps, self._returns = np.zeros_like(self.steps), np.zeros_like(self._returns)
             return
         for tracker in self._trackers:
-            tracker.restart(rows, observations)
+            tracker.restart(rows, observations, seeds)
         self.state, self.steps = self._trackers[0].state, self.steps.copy()
         self.steps[rows], self._returns[rows] = 0, 0.0
         if self.playing is not None or playing is not None:
@@ -142,17 +146,22 @@ class BatchedMemory:
         """Play one joint step.
 
         Args:
-            actions: As `BatchedEnv.step` takes them.
+            actions: As `BatchedEnv.step` takes them, with any signal as the last discrete column.
             restart: Whether a copy whose episode ends begins the next by itself: at once, or
                 where the environment `restarts_late`, after sitting out one step. If not, it must
                 be reset.
         """
         if not self.state.groups:
             raise RuntimeError(NOT_RUNNING)
+        for tracker in self._trackers:
+            tracker.look(self.env, self.playing)
+        bare, groups = actions, self.memory.spaces.groups
+        if self._adds_signals:
+            bare = [x.spaces.signals.split(arrays)[0] for x, arrays in zip(groups, actions)]
         # If this fails some copies have stepped and others not, so only a reset can follow.
         self.state, acted = STOPPED, self.playing
         recorded = acted if self.env.alive is None else self.env.alive
-        _, playing, infos, _, _, *flags, ended = timestep = self.env.step(actions)
+        _, playing, infos, _, _, *flags, ended = timestep = self.env.step(bare)
         rewards, *_ = [tracker.advance(actions, timestep, recorded) for tracker in self._trackers]
         self.state = state = self._trackers[0].state
         reached = self.env.global_state() if self.keeps_global_state else None
@@ -168,11 +177,13 @@ class BatchedMemory:
             self.reset(rows=restarting)
         return Transition(state, rewards, flags[0], flags[1], acted, playing, infos, ended, *totals)
 
-    def action_masks(self) -> list[np.ndarray | None]:
-        """`BatchedEnv.action_masks`, with an error for a playing agent that has no legal action."""
-        by_group = self.env.action_masks()
-        for group, masks in zip(self.memory.spaces.groups, by_group):
-            if masks is not None:
+    def action_masks(self, checked: bool = True) -> list[np.ndarray | None]:
+        """`BatchedEnv.action_masks`, with any signals. If `checked`, each must allow an action."""
+        by_group, groups = self.env.action_masks(), self.memory.spaces.groups
+        if self._adds_signals:
+            by_group = [x.spaces.signals.flags(masks) for x, masks in zip(groups, by_group)]
+        for group, masks in zip(groups, by_group):
+            if checked and masks is not None:
                 group.spaces.masks.check(masks.reshape(-1, masks.shape[-1]), group.agents)
         return by_group
 
@@ -194,9 +205,9 @@ class BatchedMemory:
             return tuple([next(saved) for _ in part])
 
         groups = [AgentState(*[refill(part) for part in group]) for group in self.state.groups]
-        self.state = self._trackers[0].state = JointState(
-            groups, tuple([*map(refill, inboxes)] for inboxes in self.state.queue)
-        )
+        queue = tuple([*map(refill, inboxes)] for inboxes in self.state.queue)
+        key = None if self.state.key is None else next(saved)
+        self.state = self._trackers[0].state = JointState(groups, queue, key)
 
     def close(self) -> None:
         """Release the environments."""
@@ -204,4 +215,5 @@ class BatchedMemory:
 
 
 def _arrays(state: JointState) -> Iterator[np.ndarray]:
-    return (array for parts in (*state.groups, *state.queue) for part in parts for array in part)
+    yield from (x for parts in (*state.groups, *state.queue) for part in parts for x in part)
+    yield from [] if state.key is None else [state.key]

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from fsc_wrappers.channel.links import LinkReader, stack_links
 from fsc_wrappers.games.base import BatchedGame
-from fsc_wrappers.games.view import check_render_mode
+from fsc_wrappers.games.view import GameEnv, check_render_mode
 from fsc_wrappers.spaces.agents import JointSpaces
 from fsc_wrappers.spaces.arrays import Arrays
 from fsc_wrappers.spaces.regrouping import Regrouping
@@ -87,6 +90,18 @@ class GameCopies(BatchedEnv):
         return [
             x if starts is None else (x[0] - starts,) for x, starts in zip(by_group, self._starts)
         ]
+
+    def links(self, read: LinkReader, rows: Sequence[int]) -> Any:
+        if getattr(read.neighbours, "positions", None) == "positions":  # all copies at once
+            return read(
+                SimpleNamespace(positions=self.game.positions(self._state)), (self.num_envs,)
+            )
+        each = [read(self._view.at(self._state[[row]], int(self._steps[row]))) for row in rows]
+        return stack_links(each, rows, self.num_envs)
+
+    @cached_property
+    def _view(self) -> GameEnv:
+        return GameEnv(self.game)
 
     def global_state(self) -> np.ndarray:
         return np.array(self._state)

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from fsc_wrappers.channel.links import LinkReader, are_flags
 from fsc_wrappers.envs.simulators.base import JaxAgents, Seen, agents_of
 from fsc_wrappers.spaces.agents import JointSpaces
 from fsc_wrappers.spaces.arrays import Arrays
@@ -47,6 +48,7 @@ class JaxCopies(BatchedEnv):
         self._spare: tuple[Any, Shown] = None, self._shown
         self._used = num_envs  # of the spare first states
         self._infos: Any = None
+        self._readers: dict[LinkReader, Any] = {}  # compiled
 
     def compile(self) -> None:
         self._programs.compile()
@@ -119,6 +121,12 @@ class JaxCopies(BatchedEnv):
 
     def action_masks(self) -> list[np.ndarray | None]:
         return self._shown.masks
+
+    def links(self, read: LinkReader, rows: Sequence[int]) -> Any:
+        if read not in self._readers:
+            self._readers[read] = jax.jit(jax.vmap(lambda state: jnp.asarray(read(state))))
+        links = self._readers[read](self._state)
+        return self._take(links, np.zeros((), bool if are_flags(links) else np.int64))
 
     def global_state(self) -> np.ndarray | None:
         state: np.ndarray | None = self._shown.global_state

@@ -96,7 +96,9 @@ def _batched(
         options = options.resolved(game.shares_by_default)
         memory = JointMemory(game.observation_spaces, game.action_spaces, options)
         memory.check_copies(num_envs)
-        return BatchedMemory(GameCopies(game, num_envs, memory.spaces, render_mode), memory)
+        return BatchedMemory(
+            GameCopies(game, num_envs, memory.spaces.without_signals(), render_mode), memory
+        )
     env_kwargs |= {"num_envs": num_envs} if takes_num_envs(source) else {}
     build = partial(make_env, portable(source) if workers else source, **env_kwargs)
     first = build()
@@ -107,14 +109,15 @@ def _batched(
     takes_turns = isinstance(first, AECEnv) and not first.metadata.get("is_parallelizable")
     memory = memory_for(first if takes_turns else as_parallel(first, options.multi_agent), options)
     memory.check_copies(num_envs)
+    spaces = memory.spaces if takes_turns else memory.spaces.without_signals()
     join = (
         partial(TurnCopies, memory=memory)
         if takes_turns
-        else partial(EnvCopies, spaces=memory.spaces, multi_agent=options.multi_agent)
+        else partial(EnvCopies, spaces=spaces, multi_agent=options.multi_agent)
     )
     if workers:
         first.close()
-        shared = WorkerCopies(partial(_share, join, build), num_envs, memory.spaces, workers)
+        shared = WorkerCopies(partial(_share, join, build), num_envs, spaces, workers)
         return BatchedMemory(shared, memory)
     # A function may have changed the environment that its `spec` describes.
     is_id = isinstance(source, str) and not callable(resolve(source))
@@ -125,7 +128,7 @@ def _batched(
         and (native := native_form(first, num_envs)) is not None
     ):
         first.close()
-        return BatchedMemory(NativeCopies(native, memory.spaces), memory)
+        return BatchedMemory(NativeCopies(native, spaces), memory)
     envs = [first, *(build() for _ in range(num_envs - 1))]
     return BatchedMemory(join(envs), memory)
 
@@ -147,7 +150,9 @@ def _simulator_copies(env: Any, num_envs: int, options: Options, one_by_one: Any
     memory = JointMemory(agents.observation_spaces, agents.action_spaces, options)
     memory.check_copies(num_envs)
     name = "vmas_copies:VmasCopies" if library == "vmas" else "jax_copies:JaxCopies"
-    copies = pkgutil.resolve_name(f"{__package__}.{name}")(agents, num_envs, memory.spaces)
+    copies = pkgutil.resolve_name(f"{__package__}.{name}")(
+        agents, num_envs, memory.spaces.without_signals()
+    )
     return BatchedMemory(copies, memory)
 
 

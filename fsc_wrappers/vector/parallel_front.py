@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from fsc_wrappers.memory.joint import JointState
 from fsc_wrappers.spaces.agents import ByAgent
@@ -42,11 +41,6 @@ class ParallelVectorMemory(AgentsWrapper):
         self.num_envs = copies.num_envs
         self.possible_agents = copies.memory.agents
         self._use(copies.memory)
-
-    def action_space(self, agent: Hashable) -> spaces.Space[Any]:
-        """The space of one copy's action for `agent`."""
-        self.memory.spaces.check_agents([agent])
-        return self.memory.spaces.action_spaces[agent]
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -104,7 +98,7 @@ class ParallelVectorMemory(AgentsWrapper):
         }
         if (own := self.copies.infos or self.copies.env.batched_infos()) is not None:
             infos["env_infos"] = own
-        for group, masks in zip(self.memory.spaces.groups, self.copies.env.action_masks()):
+        for group, masks in zip(self.memory.spaces.groups, self.copies.action_masks(checked=False)):
             if masks is not None and group.spaces.mask is None:
                 for row, agent in enumerate(group.agents):
                     infos.setdefault(MASK, {})[agent] = group.spaces.masks.write(masks[:, row])

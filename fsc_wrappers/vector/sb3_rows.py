@@ -35,11 +35,17 @@ class Rows:
                         f"{group.agents[0]!r} have different {part} spaces: {ours} and {theirs}"
                     )
         self.observation_space = encodings[0].space
-        self.action_space = _plain_actions(first.spaces.action, first.agents[0])
-        (leaf, *_) = first.spaces.action.leaves
+        # SB3 has no mixed actions, so beside a Box the signal is one more number.
+        self._signals = signals = first.spaces.signals
+        self._is_signal_real = bool(signals.count) and isinstance(signals.bare.space, spaces.Box)
+        played = signals.bare if self._is_signal_real else signals.action
+        self.action_space: Any = _plain_actions(played, first.agents[0])
+        (leaf, *_) = played.leaves
         self._actions = Codec(
             leaf.space if isinstance(leaf.space, spaces.Box) else self.action_space, "action"
         )
+        if self._is_signal_real:
+            self.action_space = _with_real_signal(self.action_space)
         self._by_group = Regrouping([range(len(memory.agents))], memory.spaces.partition)
         self._order = np.concatenate([group.positions for group in groups]).argsort()
 
@@ -49,9 +55,14 @@ class Rows:
         rows = copies * len(agents)
         if len(actions) != rows:
             raise ValueError(f"expected an action for each of {rows} rows, got {len(actions)}")
+        signal: Arrays = ()
+        if self._is_signal_real:
+            numbers, count = np.reshape(actions, (rows, -1)), self._signals.count
+            actions = numbers[:, :-1].reshape(rows, *self._actions.leaves[0].shape)
+            signal = (np.digitize(numbers[:, -1:], np.linspace(-1, 1, count + 1)[1:-1]),)
         is_long = isinstance(actions, np.ndarray) and actions.ndim == 1
-        (array,) = self._actions.read(actions.tolist() if is_long else actions, agents)
-        return self._by_group([(array.reshape(copies, len(agents), -1),)])
+        arrays = signal + self._actions.read(actions.tolist() if is_long else actions, agents)
+        return self._by_group([tuple([x.reshape(copies, len(agents), -1) for x in arrays])])
 
     def encode(
         self, state: JointState, copies: np.ndarray | None = None, absent: np.ndarray | None = None
@@ -91,10 +102,11 @@ class Rows:
             )
         box: Any = encoding.state_space
         flat = np.zeros(box.shape, box.dtype).clip(box.low, box.high)
-        return (
-            flat
-            if own.mask is None
-            else encoding.with_mask(flat, own.mask.write(own.mask.nearest(1)))
+        if own.mask is None:
+            return flat
+        mask, signals = own.mask.write(own.mask.nearest(1)), own.signals
+        return encoding.with_mask(
+            flat, signals.mask(mask, signals.allowed) if signals.count else mask
         )
 
 
@@ -122,3 +134,9 @@ def _plain_actions(codec: Codec, agent: Any) -> spaces.Space[Any]:
     # SB3 stores actions in the space's dtype, which would cut a Gaussian's draws to whole numbers.
     low, high = (end.reshape(leaf.shape).astype(np.float32) for end in (leaf.low, leaf.high))
     return spaces.Box(low, high) if leaf.is_integer else leaf.space
+
+
+def _with_real_signal(box: spaces.Box) -> spaces.Box:
+    """A flat Box with one more number, whose range -1 to 1 is shared evenly among the symbols."""
+    low, high = (np.append(end, x).astype(box.dtype) for end, x in ((box.low, -1), (box.high, 1)))
+    return spaces.Box(low, high, dtype=low.dtype.type)

@@ -44,6 +44,8 @@ class TurnCopies(BatchedEnv):
 
     def add_memory(self, options: Options) -> None:
         """Let one more memory follow the same games, from the next reset of all."""
+        if options.signals or self.spaces.signals:
+            raise ValueError("two memories cannot follow one turn-based game with signals")
         for layers, env in zip(self._layers, self._given):
             layers.append(AECMemory(_Bypass(layers[-1], env), **vars(options)))
         self._states = []
@@ -151,7 +153,7 @@ class TurnCopies(BatchedEnv):
                 by_group.append(None)
                 continue
             flags = np.ones((*is_mover.shape, own.masks.width), bool)
-            flags[is_mover] = own.masks.read(masks, agents)
+            flags[is_mover] = own.read_masks(masks, agents)
             by_group.append(flags)
         return by_group
 

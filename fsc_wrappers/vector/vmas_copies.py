@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from fsc_wrappers.channel.links import LinkReader
 from fsc_wrappers.envs.simulators.vmas_agents import VmasAgents
 from fsc_wrappers.spaces.agents import JointSpaces
 from fsc_wrappers.spaces.arrays import Arrays, map_arrays
@@ -83,6 +84,10 @@ class VmasCopies(BatchedEnv):
         by_group = stack_observations(self.spaces, by_agent, (self.num_envs,))
         move = _to_host if self.device is None else partial(_to_device, device=self.device)
         return [tuple(map(move, arrays)) for arrays in by_group]
+
+    def links(self, read: LinkReader, rows: Sequence[int]) -> Any:
+        links = _to_device(read(self._env, (self.num_envs,)), self._env.device).clone()
+        return _to_host(links) if self.device is None else links.to(self.device)
 
     def batched_infos(self) -> Any:
         return self._infos and map_arrays(_to_host, self._agents.split(self._infos))

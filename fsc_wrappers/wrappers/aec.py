@@ -65,13 +65,18 @@ class AECMemory(AgentsWrapper, BaseWrapper[Any, Any, Any]):
         self._settle()
         return self.env._cumulative_rewards if self._is_individual else self._earned
 
+    @property
+    def infos(self) -> ByAgent:
+        infos: ByAgent = self.env.infos
+        return self._with_signal_masks(infos) if self.memory.spaces.signals else infos
+
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self.env.reset(seed=seed, options=options)
-        self._begin()
+        self._begin(seed)
 
-    def _begin(self) -> None:
+    def _begin(self, seed: int | None = None) -> None:
         self.memory.spaces.check_agents(self.env.agents)
-        self._rounds.reset()
+        self._rounds.reset(seed)
         self._has_begun = True
         self._observations, self._moved, self._waiting = {}, set(), set(self.env.agents)
         self._earned = {}
@@ -117,9 +122,9 @@ class AECMemory(AgentsWrapper, BaseWrapper[Any, Any, Any]):
         observation = self._observation(agent)
         if observation is None:
             raise ValueError(f"agent {agent!r} is to move, but its observation is None")
-        position = self._positions[agent]
-        turn = self._rounds.prepare(position, observation, action, self._earned.get(agent, 0))
-        self.env.step(action)
+        position, earned = self._positions[agent], self._earned.get(agent, 0)
+        turn = self._rounds.prepare(position, observation, action, earned, self.env)
+        self.env.step(self.memory.spaces.of_agent[position].signals.bare_value(action))
         self._rounds.record(position, turn)
         self._moved.add(agent)
 

@@ -14,6 +14,7 @@ from fsc_wrappers.envs.layers import layers
 from fsc_wrappers.memory.joint import JointMemory
 from fsc_wrappers.memory.options import Options
 from fsc_wrappers.spaces.agents import ByAgent
+from fsc_wrappers.spaces.masks import MASK, mask_in
 from fsc_wrappers.spaces.rewards import read_scalars
 
 NOT_RUNNING = (
@@ -75,6 +76,23 @@ class AgentsWrapper(MemoryWrapper):
     def observation_space(self, agent: Hashable) -> spaces.Space[Any]:
         """The space of one wrapped observation of `agent`."""
         return self._encoding(agent).space
+
+    def action_space(self, agent: Hashable) -> spaces.Space[Any]:
+        """The space of one action of `agent`, with its signal if it has one."""
+        own = self.memory.spaces
+        if not own.signals and hasattr(self, "env"):  # which may change its spaces as it goes
+            return self.env.action_space(agent)  # type: ignore[no-any-return]
+        own.check_agents([agent])
+        return own.action_spaces[agent]
+
+    def _with_signal_masks(self, infos: ByAgent) -> ByAgent:
+        """Infos by agent, whose action masks also allow every signal."""
+        own, extended = self.memory.spaces, dict(infos)
+        for agent, at in own.positions.items():
+            if (mask := mask_in(infos.get(agent))) is not None:
+                signals = own.of_agent[at].signals
+                extended[agent] = {**infos[agent], MASK: signals.mask(mask, signals.allowed.copy())}
+        return extended
 
 
 def memory_for(env: Any, options: Options) -> JointMemory:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from fsc_wrappers.envs.simulators.base import Agents
 from fsc_wrappers.memory.joint import JointMemory, JointState
 from fsc_wrappers.memory.options import Message, Options
@@ -34,8 +36,18 @@ class DeviceMemory(MemoryWrapper):
         spaces = agents.observation_spaces, agents.action_spaces
         return self._use(JointMemory(*spaces, options, grouped=grouped))
 
-    def _begin(self, observations: ByAgent, batch: Batch) -> JointState:
-        return self.memory.initial(stack_observations(self.memory.spaces, observations, batch))
+    def _begin(
+        self, observations: ByAgent, batch: Batch, seeds: Any, after: JointState | None = None
+    ) -> JointState:
+        first = stack_observations(self.memory.spaces, observations, batch)
+        return self.memory.initial(first, seeds, after)
+
+    def _links(self, inner: Any, batch: Batch, example: Array) -> Array | None:
+        """Who hears whom in the simulator or state `inner`, in the library of `example`."""
+        if self.memory.read_links is None:
+            return None
+        links = self.memory.read_links(inner, batch)
+        return namespace(example).asarray(links.copy()) if isinstance(links, np.ndarray) else links
 
     def _advance(
         self,
@@ -44,13 +56,14 @@ class DeviceMemory(MemoryWrapper):
         observations: ByAgent,
         rewards: ByAgent,
         batch: Batch,
-        acted: Array | None = None,
+        acted: Array | None,
+        links: Array | None,
     ) -> tuple[JointState, ByAgent]:
         """The state after a step, and what each agent is paid for it."""
         spaces, (rewards, paid) = self.memory.spaces, self._pay(rewards, batch)
         played = stack_actions(spaces, actions, batch)
         seen = stack_observations(spaces, observations, batch)
-        return self.memory.update(state, played, seen, paid, acted), rewards
+        return self.memory.update(state, played, seen, paid, acted, links), rewards
 
     def _pay(self, rewards: ByAgent, batch: Batch) -> tuple[ByAgent, Array | None]:
         """What is paid for `rewards`: by agent, and as one array if the memory needs that."""
@@ -104,6 +117,6 @@ class DeviceMemory(MemoryWrapper):
 
         observations, actions = stand_ins("absent_observation"), stand_ins("absent_action")
         rewards = xp.zeros((2, len(memory.agents)), "float32")
-        return self._encode(
-            memory.update(memory.initial(observations), actions, observations, rewards)
-        )
+        state = memory.initial(observations, [0, 0])
+        links = xp.zeros((2, *[len(memory.agents)] * 2), bool) if memory.read_links else None
+        return self._encode(memory.update(state, actions, observations, rewards, None, links))

@@ -26,14 +26,18 @@ class EpisodeMemory:
         self._read_actions = [group.actions.one for group in groups]
         self._outputs = [(at, x.agents, encodings[at]) for at, x in enumerate(groups)]
         self._state = JointState([], ())
+        self._links: np.ndarray | None = None
 
-    def reset(self, observations: Mapping[Any, Any]) -> ByAgent:
+    def reset(self, observations: Mapping[Any, Any], seed: int | None = None) -> ByAgent:
         """Forget everything, and return the first wrapped observations."""
-        self._state = self._memory.initial([read(observations) for read in self._read_observations])
+        arrays = [read(observations) for read in self._read_observations]
+        self._state = self._memory.initial(arrays, [seed], self._state)
         return self._encode()
 
-    def read(self, actions: Mapping[Any, Any]) -> list[Arrays]:
-        """Check and copy the actions, before the environment gets them."""
+    def read(self, actions: Mapping[Any, Any], env: Any) -> list[Arrays]:
+        """Check and copy the actions, and see who hears whom, before `env` steps."""
+        if self._memory.read_links is not None:
+            self._links = np.array(self._memory.read_links(env))
         return [read(actions) for read in self._read_actions]
 
     def step(
@@ -45,7 +49,7 @@ class EpisodeMemory:
     ) -> ByAgent:
         """Record what `read` gave, as `JointMemory.update` does, and return the observations."""
         arrays = [read(observations) for read in self._read_observations]
-        self._state = self._memory.update(self._state, actions, arrays, rewards, acted)
+        self._state = self._memory.update(self._state, actions, arrays, rewards, acted, self._links)
         return self._encode()
 
     def _encode(self) -> ByAgent:

@@ -45,6 +45,8 @@ class GymMemory(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, Me
         team = GymAgents(env.observation_space, env.action_space, env.unwrapped, chosen.multi_agent)
         memory = JointMemory(team.observation_spaces, team.action_spaces, chosen)
         self.observation_space = team.join_spaces(self._use(memory))
+        if memory.spaces.signals:
+            self.action_space = team.join_spaces(memory.spaces.action_spaces)
         self._team = team
         self._episode = EpisodeMemory(memory, self.encodings)
         resetters = (x for x in layers(env) if isinstance(x, gymnasium.wrappers.Autoreset))
@@ -56,16 +58,16 @@ class GymMemory(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, Me
     ) -> tuple[Any, dict[str, Any]]:
         self._playing = []
         observation, info = unpack_reset(self.env.reset(seed=seed, options=options))
-        return self._begin(observation), info
+        return self._begin(observation, seed), info
 
-    def _begin(self, observation: Any) -> Any:
-        wrapped = self._episode.reset(self._team.split(observation, "observation"))
+    def _begin(self, observation: Any, seed: int | None = None) -> Any:
+        wrapped = self._episode.reset(self._team.split(observation, "observation"), seed)
         self._playing = self._team.agents
         return self._team.join(wrapped)
 
     def step(self, action: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if self._resetter is not None and self._resetter.autoreset:  # this step is a reset
-            observation, reward, terminated, truncated, info = self.env.step(action)
+            observation, reward, terminated, truncated, info = self.env.step(self._bare(action))
             return self._begin(observation), reward, terminated, truncated, info
         team, playing, acted, paid = self._team, self._playing, None, None
         if not playing:
@@ -74,7 +76,8 @@ class GymMemory(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, Me
         if len(playing) < len(actions):
             acted = np.array([agent in playing for agent in actions])
             actions = {agent: actions[agent] for agent in playing}
-        arrays = self._episode.read(actions)
+        arrays = self._episode.read(actions, self.env)
+        action = self._bare(action)
         try:
             observation, reward, terminated, truncated, info = self.env.step(action)
         except ValueError as error:
@@ -93,6 +96,11 @@ class GymMemory(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, Me
             observations = without_missing_ends(observations, playing)
         wrapped, self._playing = self._episode.step(arrays, observations, paid, acted), playing
         return team.join(wrapped), reward, terminated, truncated, info
+
+    def _bare(self, action: Any) -> Any:
+        if not self.memory.spaces.signals:
+            return action
+        return self._team.join(self.memory.spaces.bare_actions(self._team.split(action, "action")))
 
     def _in_form_of(self, given: Any, rewards: ByAgent) -> Any:
         """Rewards by agent, in the kind of container that the environment gave."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import Any, Unpack
 
 import gymnasium
@@ -9,6 +10,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
+from fsc_wrappers.channel.links import stack_links
 from fsc_wrappers.envs.adapters import without_missing_ends
 from fsc_wrappers.envs.gymnasium_agents import GymAgents
 from fsc_wrappers.memory.joint import JointMemory, JointState
@@ -46,6 +48,9 @@ class GymVectorMemory(VectorWrapper, MemoryWrapper):
         memory.check_copies(env.num_envs)
         self.single_observation_space = team.join_spaces(self._use(memory))
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        if memory.spaces.signals:
+            self.single_action_space = team.join_spaces(memory.spaces.action_spaces)
+            self.action_space = batch_space(self.single_action_space, env.num_envs)
         # Gymnasium's vector environments write their mode into a metadata dict that they share.
         mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
         self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
@@ -58,12 +63,13 @@ class GymVectorMemory(VectorWrapper, MemoryWrapper):
         chosen = None if options is None else options.get("reset_mask")  # the inner reset pops it
         batch, infos = self.env.reset(seed=seed, options=options)
         observations = self._read(batch)
+        seeds = [seed + x for x in range(self.num_envs)] if isinstance(seed, Integral) else seed
         if chosen is None or not self._state.groups:
-            self._state = self.memory.initial(observations)
+            self._state = self.memory.initial(observations, seeds, self._state)
             self._ended = np.zeros(self.num_envs, bool)
         else:
             self._check_partial_reset(chosen, observations)
-            self._state = self.memory.restart(self._state, chosen, observations)
+            self._state = self.memory.restart(self._state, chosen, observations, seeds)
             self._ended = self._ended & ~chosen
         return self._encode(self._state), infos
 
@@ -75,6 +81,9 @@ class GymVectorMemory(VectorWrapper, MemoryWrapper):
             raise gymnasium.error.ResetNeeded(NOT_RUNNING)
         by_agent = self._team.split(actions, "action")
         arrays = batches.read_actions(memory.spaces, by_agent, self.num_envs, acted)
+        links = self._links()
+        if memory.spaces.signals:
+            actions = self._team.join(memory.spaces.bare_actions(by_agent))
         batch, rewards, terminations, truncations, infos = self.env.step(actions)
         ended = np.logical_or(terminations, truncations).reshape(self.num_envs, -1)
         ended = ended[:, 0] if ended.shape[1] == 1 else ended.all(axis=1)
@@ -83,7 +92,7 @@ class GymVectorMemory(VectorWrapper, MemoryWrapper):
         if has_finals:
             reached = self._with_finals(observations, infos["final_obs"], ended)
         rewards, paid = self._pay(rewards) if self._needs_rewards else (rewards, None)
-        state = memory.update(self._state, arrays, reached, paid, acted)
+        state = memory.update(self._state, arrays, reached, paid, acted, links)
         if has_finals:
             infos = {**infos, "final_obs": self._final_observations(state, ended)}
             state, ended = memory.restart(state, ended, observations), np.zeros_like(ended)
@@ -91,6 +100,16 @@ class GymVectorMemory(VectorWrapper, MemoryWrapper):
             state = memory.restart(state, restarting, observations)
         self._state, self._ended = state, ended
         return self._encode(state), rewards, terminations, truncations, infos
+
+    def _links(self) -> np.ndarray | None:
+        """Gymnasium's own vectors are asked copy by copy, and any other as a whole."""
+        read, vector = self.memory.read_links, self.env.unwrapped
+        if read is None:
+            return None
+        if not isinstance(vector, SyncVectorEnv | AsyncVectorEnv):
+            return np.array(read(self.env, (self.num_envs,)))
+        envs = vector.envs if isinstance(vector, SyncVectorEnv) else vector.call("unwrapped")
+        return stack_links([*map(read, envs)], range(self.num_envs), self.num_envs)
 
     def _pay(self, rewards: Any) -> tuple[Any, np.ndarray]:
         """What is paid for `rewards`: in their own shape, and in the shape (copies, agents)."""

@@ -25,3 +25,9 @@ class MemoryState(NamedTuple):
 def trace(function: Callable[[jax.Array], Any]) -> object:
     """Call `function` on a traced number, and compute nothing."""
     return jax.eval_shape(function, 0.0)
+
+
+def loss_seeds(key: jax.Array) -> jax.Array:
+    """A seed for each random key, which leaves the environment its own use of that key."""
+    words = jax.random.key_data(key).astype("int32")
+    return words[..., 0] * 0x2545F491 + words[..., -1]

@@ -16,7 +16,7 @@ from fsc_wrappers.memory.options import OptionKeywords, Options
 from fsc_wrappers.signatures import takes_fields
 from fsc_wrappers.spaces.stacking import stack_scalars
 from fsc_wrappers.wrappers.device import DeviceMemory
-from fsc_wrappers.wrappers.jax_state import MemoryState, trace
+from fsc_wrappers.wrappers.jax_state import MemoryState, loss_seeds, trace
 
 _jit = partial(jax.jit, static_argnums=0)
 
@@ -45,7 +45,16 @@ class JaxMARLMemory(JaxMARLLayer, DeviceMemory):
         self.observation_spaces = {
             agent: from_gymnasium(space, jaxmarl_spaces) for agent, space in wrapped.items()
         }
+        if self.memory.spaces.signals:
+            each = self.memory.spaces.action_spaces.items()
+            self.action_spaces = {x: from_gymnasium(space, jaxmarl_spaces) for x, space in each}
         self._rehearse("JAX", trace)
+
+    def action_space(self, *agent: Any) -> Any:
+        """The space of one action of an agent, with its signal if it has one."""
+        if not self.memory.spaces.signals:
+            return self._env.action_space(*agent)
+        return self.action_spaces[(*agent, *self.action_spaces)[0]]
 
     def observation_space(self, *agent: Any) -> Any:
         """The space of one wrapped observation of an agent; by default the first."""
@@ -54,7 +63,7 @@ class JaxMARLMemory(JaxMARLLayer, DeviceMemory):
     @_jit
     def reset(self, key: jax.Array) -> tuple[Any, MemoryState]:
         observations, inner = self._env.reset(key)
-        memory = self._begin(self._team.split(observations), ())
+        memory = self._begin(self._team.split(observations), (), loss_seeds(key))
         state = MemoryState(inner, memory, jnp.ones(len(self.memory.agents), bool))
         return self._team.replace(observations, self._observations(memory, ())), state
 
@@ -63,19 +72,26 @@ class JaxMARLMemory(JaxMARLLayer, DeviceMemory):
         self, key: jax.Array, state: MemoryState, actions: Any, reset_state: Any = None
     ) -> tuple[Any, ...]:
         first = () if reset_state is None else (self._inner(reset_state),)
-        stepped = self._env.step(key, state.env_state, actions, *first)
+        stepped = self._env.step(key, state.env_state, self._bare(actions), *first)
         return self._follow(state, actions, *stepped, restarts=True)
 
     @_jit
     def step_env(self, key: jax.Array, state: MemoryState, actions: Any) -> tuple[Any, ...]:
-        stepped = self._env.step_env(key, state.env_state, actions)
+        stepped = self._env.step_env(key, state.env_state, self._bare(actions))
         return self._follow(state, actions, *stepped, restarts=False)
+
+    def _bare(self, actions: Any) -> Any:
+        if not self.memory.spaces.signals:
+            return actions
+        team = self._team
+        return team.replace(actions, self.memory.spaces.bare_actions(team.split(actions)))
 
     def _follow(self, state: MemoryState, actions: Any, *stepped: Any, restarts: bool) -> Any:
         observations, inner, rewards, dones, infos = stepped
         team, seen = self._team, self._team.split(observations)
+        links = self._links(state.env_state, (), state.alive)
         memory, paid = self._advance(
-            state.memory, team.split(actions), seen, team.split(rewards), (), state.alive
+            state.memory, team.split(actions), seen, team.split(rewards), (), state.alive, links
         )
         alive = ~stack_scalars(self.memory.spaces, team.dones(dones), (), bool)
         if restarts:

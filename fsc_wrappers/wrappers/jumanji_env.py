@@ -21,7 +21,7 @@ from fsc_wrappers.signatures import takes_fields
 from fsc_wrappers.spaces.leaves import Leaf
 from fsc_wrappers.spaces.stacking import Batch, stack_scalars
 from fsc_wrappers.wrappers.device import DeviceMemory
-from fsc_wrappers.wrappers.jax_state import MemoryState, trace
+from fsc_wrappers.wrappers.jax_state import MemoryState, loss_seeds, trace
 
 
 class JumanjiMemory(Wrapper, DeviceMemory):
@@ -47,6 +47,12 @@ class JumanjiMemory(Wrapper, DeviceMemory):
                 "Jumanji holds every agent's view in one array, but these options give the agents "
                 "different spaces. Give them memories with one space, or use make_vec"
             )
+        first = self.memory.spaces.action_spaces[self.memory.agents[0]]
+        if self.memory.spaces.signals and not isinstance(first, spaces.MultiDiscrete):
+            raise ValueError(
+                f"Jumanji holds every action in one array, and a signal would make it {first}. "
+                "Use make_vec"
+            )
         self._view = self._team.view or "agents_view"
         self._restarts = any("AutoReset" in name for name in wrapper_names(env))
         self._pays_each = chosen.reward != "individual" and chosen.teams is not None
@@ -61,6 +67,14 @@ class JumanjiMemory(Wrapper, DeviceMemory):
         return specs.Spec(kind, inner.name, **fields)
 
     @cached_property
+    def action_spec(self) -> Any:
+        inner, own = self._env.action_spec, self.memory.spaces
+        if not own.signals:
+            return inner
+        sizes = jnp.array([x.action.sizes for x in own.of_agent], inner.dtype)
+        return specs.MultiDiscreteArray(sizes, inner.dtype, inner.name)
+
+    @cached_property
     def reward_spec(self) -> Any:
         inner = self._env.reward_spec
         shape = (len(self.memory.agents),) if self._pays_each else inner.shape
@@ -70,17 +84,20 @@ class JumanjiMemory(Wrapper, DeviceMemory):
     def reset(self, key: jax.Array) -> tuple[MemoryState, Any]:
         inner, timestep = self._env.reset(key)
         batch = timestep.step_type.shape
-        memory = self._begin(self._team.observations(timestep.observation, batch), batch)
+        first = self._team.observations(timestep.observation, batch)
+        memory = self._begin(first, batch, loss_seeds(key))
         state = MemoryState(inner, memory, jnp.ones((*batch, len(self.memory.agents)), bool))
         return state, self._shown(timestep, memory, memory, self._team.rows(timestep.reward, batch))
 
     def step(self, state: MemoryState, action: jax.Array) -> tuple[MemoryState, Any]:
-        inner, timestep = self._env.step(state.env_state, action)
+        links = self._links(state.env_state, state.alive.shape[:-1], state.alive)
+        bare = self.memory.spaces.of_agent[0].signals.bare_value(action)
+        inner, timestep = self._env.step(state.env_state, bare)
         team, batch = self._team, timestep.step_type.shape
         last = (timestep.extras or {}).get(NEXT_OBS_KEY_IN_EXTRAS, timestep.observation)
         reached, paid = self._advance(
             state.memory, team.rows(jnp.asarray(action), batch), team.observations(last, batch),
-            team.rows(timestep.reward, batch), batch, state.alive,
+            team.rows(timestep.reward, batch), batch, state.alive, links,
         )  # fmt: skip
         memory, alive = (
             reached,

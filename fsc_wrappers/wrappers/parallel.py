@@ -41,6 +41,7 @@ class ParallelMemory(AgentsWrapper, BaseParallelWrapper[Any, Any, Any]):
         self.action_spaces = self.memory.spaces.action_spaces
         self.metadata = getattr(env, "metadata", {})
         self._episode = EpisodeMemory(self.memory, self.encodings)
+        self._has_signals = bool(self.memory.spaces.signals)
         self._everyone = self.memory.agents
         self._is_one_group = len(self.encodings) == 1  # so the results come in the agents' order
         self._playing: list[Any] = []  # the very list `_everyone` while they all are
@@ -55,7 +56,8 @@ class ParallelMemory(AgentsWrapper, BaseParallelWrapper[Any, Any, Any]):
         self._playing = []
         observations, infos = unpack_reset(self.env.reset(seed=seed, options=options))
         playing = self._players(observations, {}, {})
-        wrapped, self._playing = self._episode.reset(observations), playing
+        wrapped, self._playing = self._episode.reset(observations, seed), playing
+        infos = self._with_signal_masks(infos) if self._has_signals else infos
         return {key: wrapped.get(key, x) for key, x in observations.items()}, infos
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
@@ -63,7 +65,8 @@ class ParallelMemory(AgentsWrapper, BaseParallelWrapper[Any, Any, Any]):
         recorded, acted, paid = actions, None, None
         if self._playing is not everyone or [*actions] != everyone:
             actions, recorded, acted = self._sort_actions(actions)
-        arrays = episode.read(recorded)
+        arrays = episode.read(recorded, self.env)
+        actions = self.memory.spaces.bare_actions(actions) if self._has_signals else actions
         try:
             observations, rewards, terminations, truncations, infos = self.env.step(actions)
         except ValueError as error:
@@ -79,6 +82,7 @@ class ParallelMemory(AgentsWrapper, BaseParallelWrapper[Any, Any, Any]):
             wrapped = episode.step(arrays, without_missing_ends(observations, playing), paid, acted)
             wrapped = {key: wrapped.get(key, x) for key, x in observations.items()}
             self._playing = playing
+        infos = self._with_signal_masks(infos) if self._has_signals else infos
         return wrapped, rewards, terminations, truncations, infos
 
     def _players(self, observations: ByAgent, *flags: ByAgent) -> list[Any]:

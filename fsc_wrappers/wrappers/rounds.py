@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsc_wrappers.channel.links import are_flags
 from fsc_wrappers.memory.agent import AgentState
 from fsc_wrappers.memory.joint import JointMemory, JointState
 from fsc_wrappers.spaces.arrays import Arrays
@@ -17,6 +18,7 @@ class Turn(NamedTuple):
     state: AgentState
     action: Arrays
     message: Arrays
+    ranks: np.ndarray | None  # the mover's place in each listener's list; infinite if in none
 
 
 class RoundMemory:
@@ -35,12 +37,13 @@ class RoundMemory:
         }
         self._state = JointState([], ())  # its observations and local states stay the first ones
         self._last_turns: dict[int, Turn] = {}
-        self._sent: dict[int, Arrays] = {}  # in this round
+        self._sent: dict[int, Turn] = {}  # in this round
 
-    def reset(self) -> None:
+    def reset(self, seed: int | None = None) -> None:
         """Forget everything."""
         absent = [group.observations.one({}) for group in self._memory.spaces.groups]
-        self._state, self._last_turns, self._sent = self._memory.initial(absent), {}, {}
+        self._state = self._memory.initial(absent, [seed], self._state)
+        self._last_turns, self._sent = {}, {}
 
     def read_observation(self, agent: int, observation: Any) -> Arrays:
         """Check and copy an observation."""
@@ -58,31 +61,52 @@ class RoundMemory:
             local = memory.update(turn.state, turn.action, observation, reward=reward).local
         return AgentState(observation, local, *[tuple([x[row] for x in part]) for part in rest])
 
-    def prepare(self, agent: int, observation: Arrays, action: Any, earned: float) -> Turn:
-        """Check and copy an action, and do whatever else might fail, before it is played."""
+    def prepare(
+        self, agent: int, observation: Arrays, action: Any, earned: float, env: Any
+    ) -> Turn:
+        """Check and copy an action, and do whatever else might fail, before `env` plays it."""
         memory = self._memory.groups[self._places[agent][0]]
         state = self.agent_state(agent, observation, earned)
         arrays = memory.spaces.action.read([action], [self._memory.agents[agent]])
         message = () if self._memory.channel.is_silent else memory.send(state, arrays)
-        return Turn(state, arrays, message)
+        return Turn(state, arrays, message, self._ranks(agent, env))
+
+    def _ranks(self, sender: int, env: Any) -> np.ndarray | None:
+        memory = self._memory
+        if memory.read_links is None:
+            return None
+        links = memory.read_links(env)
+        is_sender = memory.topology.allowed(links, are_flags(links)) == sender
+        return np.where(is_sender.any(axis=1), is_sender.argmax(axis=1), np.inf)
+
+    def _links(self) -> np.ndarray | None:
+        """Those of this round, in which each sender was heard as it moved."""
+        if self._memory.read_links is None:
+            return None
+        ranks = np.full((len(self._places),) * 2, np.inf)
+        for sender, turn in self._sent.items():
+            ranks[:, sender] = turn.ranks
+        if not self._memory.channel.takes_lists:
+            return np.isfinite(ranks)
+        return np.where(np.isfinite(np.sort(ranks)), ranks.argsort(kind="stable"), -1)
 
     def record(self, agent: int, turn: Turn) -> None:
         """Keep what `prepare` gave."""
-        self._last_turns[agent], self._sent[agent] = turn, turn.message
+        self._last_turns[agent] = self._sent[agent] = turn
 
     def end_round(self) -> None:
         """Pass the round's messages on, and advance the clock."""
-        memory, (states, queue) = self._memory, self._state
+        memory, (states, queue, key) = self._memory, self._state
         inboxes: list[Arrays] = [()] * len(states)
         if not memory.channel.is_silent:
             messages = []
             for own, agents in zip(memory.groups, memory.spaces.partition):
                 silence = tuple([x[None] for x in own.recorder.message.blank])
-                sent = [self._sent.get(agent, silence) for agent in agents]
+                sent = [self._sent[x].message if x in self._sent else silence for x in agents]
                 messages.append(tuple(map(np.concatenate, zip(*sent))))
-            inboxes, queue = memory.channel.deliver(queue, messages)
+            inboxes, queue, key = memory.deliver(self._state, messages, self._links())
         states = [
             AgentState(*state[:2], *own.receive(state.shared, state.clock, inbox), state.identity)
             for own, state, inbox in zip(memory.groups, states, inboxes)
         ]
-        self._state, self._sent = JointState(states, queue), {}
+        self._state, self._sent = JointState(states, queue, key), {}

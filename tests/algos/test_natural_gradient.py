@@ -12,7 +12,7 @@ import fsc_wrappers as fsc
 from fsc_baselines import Training
 from fsc_baselines.algos.trpo import BARRIER, Samples, States, fisher_product, natural_step
 from fsc_baselines.networks.design import Design
-from fsc_baselines.networks.distribution import output_size, sample
+from fsc_baselines.networks.distribution import sample
 from fsc_baselines.networks.one_hot import sum_rows
 from fsc_baselines.policies.neural import NeuralActor
 
@@ -40,7 +40,7 @@ class Problem:
                 nn.Linear(6, 3),
                 nn.LayerNorm(3),
                 nn.Tanh(),
-                nn.Linear(3, output_size(self.parts)),
+                nn.Linear(3, self.parts.outputs),
             )
             self.module, inputs = nn.Sequential(*layers), self.flat.float()
         start = torch.tensor(rng.normal(0, 0.4, len(self.weights())), dtype=torch.float32)

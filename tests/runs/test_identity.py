@@ -13,7 +13,7 @@ from gymnasium import spaces
 
 import fsc_wrappers as fsc
 from fsc_baselines import evaluate, plot, show, sweep, train
-from fsc_baselines.runs.digests import digest
+from fsc_baselines.digests import digest
 from support.learner_envs import Scripted
 
 TINY = {"algo": "tabular", "total_timesteps": 200, "num_envs": 4, "eval_episodes": 2}

@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from fsc_baselines.algos.settings import Training
 from fsc_baselines.algos.task import Iteration, Learner, Task
-from fsc_baselines.policies.descriptions import build_options, describe_options
+from fsc_baselines.policies.descriptions import CODE, build_options, describe_options
 from fsc_baselines.snapshots import Snapshot, pack_json, under, unpack_json, within
-from fsc_wrappers import BatchedMemory, Message, Options
+from fsc_wrappers import BatchedMemory, Options
 
 Build = Callable[[Task, Training], Learner]
 
@@ -77,8 +76,10 @@ def save_attempts(attempts: list[Attempt]) -> Snapshot:
 def load_attempts(
     arrays: Snapshot, given: Options, begin: Callable[[Options, Record], Attempt]
 ) -> list[Attempt]:
-    """Undo `save_attempts`. A message function, which is not stored, is taken from `given`."""
-    code: dict[str, Any] = {"share": given.share} if isinstance(given.share, Message) else {}
+    """Undo `save_attempts`. Functions, which are not stored, are taken from `given`."""
+    code = {
+        name: getattr(given, name) for name, x in describe_options(given, {}).items() if x == CODE
+    }
     attempts = []
     for number, (record, options) in enumerate(unpack_json(arrays["attempts"])):
         attempts.append(begin(build_options(options, arrays, code), Record(**record)))

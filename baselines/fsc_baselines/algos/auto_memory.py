@@ -39,7 +39,7 @@ def candidates(memory: JointMemory, longest: int | None, is_tabular: bool) -> li
     """The options of `memory`, and then those with other memories that fit its spaces."""
     given, is_heard = memory.options, is_shared(memory)
     clock = given.clock or (longest if longest and 1 < longest <= _MOST_CLOCKED else None)
-    short = replace(given, window=min(given.window, 1), shared_window=given.shared_length)
+    short = replace(given, window=min(given.longest_window, 1), shared_window=given.shared_length)
     listed = [replace(given, window=n, shared_window=None) for n in (0, 4, 16)]
     listed += [replace(given, window=3, shared_window=None, clock=clock)] * (clock is not None)
     listed += [with_named(short, name, is_heard) for name in ("first", "means")]
@@ -48,9 +48,7 @@ def candidates(memory: JointMemory, longest: int | None, is_tabular: bool) -> li
     fitting = {in_words(memory): given}
     for options in listed:
         try:
-            own = JointMemory(
-                memory.spaces.observation_spaces, memory.spaces.action_spaces, options
-            )
+            own = memory.with_options(options)
             encodings_for(own)
         except ValueError:  # past a limit of size, or not for this encoding
             continue

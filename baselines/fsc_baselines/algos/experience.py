@@ -10,7 +10,7 @@ import numpy as np
 
 from fsc_baselines.algos.rollout import Rollout
 from fsc_baselines.networks.design import Encoder
-from fsc_baselines.networks.inputs import Rows
+from fsc_baselines.networks.features import Rows
 from fsc_baselines.numbering import distinct
 from fsc_baselines.policies.neural import NeuralActor
 from fsc_baselines.sampling import Draws

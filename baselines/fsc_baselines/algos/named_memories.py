@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import fsc_wrappers as fsc
@@ -33,11 +34,13 @@ def check_has_windows(options: fsc.Options, name: str) -> None:
     """Refuse options that give memories of their own, which the memory `name` would replace."""
     if options.local is not None or options.shared is not None:
         raise ValueError(f"memory={name!r} replaces local and shared; give one or the other")
+    if not isinstance(options.window, Integral):
+        raise ValueError(f"memory={name!r} is the same for all agents, so it takes one window")
 
 
 def is_shared(memory: fsc.JointMemory) -> bool:
     """Whether agents send messages, even if their windows keep none."""
-    return memory.options.share != "none" and len(memory.agents) > 1
+    return memory.options.sends and len(memory.agents) > 1
 
 
 def with_named(options: fsc.Options, name: str, is_heard: bool) -> fsc.Options:
@@ -50,7 +53,7 @@ def with_named(options: fsc.Options, name: str, is_heard: bool) -> fsc.Options:
     heard = [x for x in names if is_heard and (x not in _NEED_ACTIONS or options.share == "both")]
     return replace(
         options,
-        local=beside(options.window, [NAMED[x] for x in names]),
+        local=beside(options.longest_window, [NAMED[x] for x in names]),
         shared=beside(options.shared_length, [NAMED[x] for x in heard]) if heard else None,
     )
 
@@ -66,11 +69,11 @@ def in_words(memory: fsc.JointMemory) -> str:
     """The keywords of `fsc.wrap` that say what is remembered."""
     options = memory.options
     shown: dict[str, Any] = {"window": options.window, "local": options.local}
-    if options.local is not None and (options.shared is not None or options.share == "none"):
+    if options.local is not None and (options.shared is not None or not options.sends):
         del shown["window"]
     if isinstance(options.share, str) and len(memory.agents) > 1:
         shown["share"] = options.share
-    if options.share != "none" and options.shared is None:
+    if options.sends and options.shared is None:
         shown["shared_window"] = options.shared_window
     shown |= {"shared": options.shared, "clock": options.clock}
     shown |= {"remember_rewards": options.remember_rewards or None}

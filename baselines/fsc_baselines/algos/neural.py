@@ -22,10 +22,10 @@ from fsc_baselines.algos.update import Part, update
 from fsc_baselines.networks.design import Design, given_design
 from fsc_baselines.policies.neural import stored_design
 from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
-from fsc_baselines.policies.policy import Policy
+from fsc_baselines.policies.policy import Policy, without_torch
 from fsc_baselines.snapshots import Snapshot, under, within
 from fsc_baselines.tensors import flushing_subnormals
-from fsc_wrappers import JointMemory, JointState
+from fsc_wrappers import JointState
 from fsc_wrappers.spaces import Arrays
 
 _MEASURE_EVERY = 4  # iterations, after the first as many
@@ -127,9 +127,9 @@ class NeuralLearner:
     def policy(self) -> Policy:
         memory, actors = self._memory, [own.actor for own in self.actor_critics]
         if memory.options.encoding == "flat" and not all(x.encoder.fits_float32 for x in actors):
-            spaces, options = memory.spaces, replace(memory.options, encoding="dict")
-            memory = JointMemory(spaces.observation_spaces, spaces.action_spaces, options)
-        return Policy(memory, {x: actors[k] for x, k in zip(memory.agents, self.sharing.actor_of)})
+            memory = memory.with_options(replace(memory.options, encoding="dict"))
+        played = list(map(without_torch, actors, self.sharing.memories))
+        return Policy(memory, {x: played[k] for x, k in zip(memory.agents, self.sharing.actor_of)})
 
     def defaults(self) -> dict[str, Any]:
         first = self.actor_critics[0]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 import tyro
 
 from fsc_baselines.algos.settings import MOST_AGENTS_LISTED, Training
-from fsc_wrappers import Options
+from fsc_wrappers import Options, Radius
 from fsc_wrappers.memory import Share
 
 if TYPE_CHECKING:
@@ -96,13 +96,16 @@ class TrainingFlags(Unchecked, Training):
 class MemoryFlags(Unchecked, Options):
     """What each agent remembers and hears."""
 
+    window: int = 2
+    """Own past steps (observation and action) that an agent keeps. 0 is the reactive policy."""
     share: Share | None = None
     """What each agent sends. By default observations in a bundled game, or where another flag
     says that agents are on one side; otherwise nothing."""
     teams: JsonList = None
     """Lists of agents, such as '[["a", "b"], ["c"]]'. Messages and team rewards stay in a team."""
     neighbours: JsonObject = None
-    """Whom each agent hears, such as '{"0": ["1"]}'. By default, its team."""
+    """Whom each agent hears, such as '{"0": ["1"]}'. By default, its team. Those in range are
+    '{"radius": 0.5, "positions": "world.agents.state.p_pos"}'."""
     remember: tuple[str, ...] | None = None
     """The keys of a Dict observation that enter memories and messages. By default all."""
     # Only Python can give these.
@@ -123,7 +126,23 @@ def parse(command: type[T], prog: str, arguments: Sequence[str]) -> tuple[T, Typ
     words = itertools.takewhile(lambda word: word != "--", arguments)
     flags = {x[2:].partition("=")[0].replace("-", "_") for x in words if x.startswith("--")}
     del values["json"]
+    if isinstance((values.get("neighbours") or {}).get("radius"), int | float):
+        values["neighbours"] = Radius(**values["neighbours"])
     return parsed, {name: x for name, x in values.items() if {name, f"no_{name}"} & flags}
+
+
+def heading(result: Any) -> str:
+    """A report's environment, who remembers and hears what, and how much is sent."""
+    return f"{result.env} with {result.information}; {sent(result.bits)}"
+
+
+def sent(bits: float) -> str:
+    """The size of a message in words."""
+    return (
+        f"{bits:,.4g} bit{'s' * (bits != 1)} sent in a step"
+        if bits < 1e4
+        else f"{bits:,.0f} bits sent in a step"
+    )
 
 
 def plus_minus(mean: float, error: float | None) -> str:

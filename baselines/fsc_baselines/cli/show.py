@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fsc_baselines
-from fsc_baselines.cli.flags import Output, PlayFlags, Report, Typed
+from fsc_baselines.cli.flags import Output, PlayFlags, Report, Typed, heading
 from fsc_baselines.runs.reports import as_json
 from fsc_baselines.runs.tables import as_lines
 
@@ -23,4 +23,4 @@ class Command(Output, PlayFlags):
     def run(self, typed: Typed) -> Report:
         shown = fsc_baselines.show(self.folder, **typed)
         body = [f"saved in {shown.out}"] if shown.out else as_lines(shown.table or [])
-        return Report(as_json(shown), [f"{shown.env} with {shown.information}", *body])
+        return Report(as_json(shown), [heading(shown), *body])

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import tyro
 
 import fsc_baselines
-from fsc_baselines.cli.flags import EnvFlags, MemoryFlags, Output, Report, Typed
+from fsc_baselines.cli.flags import EnvFlags, MemoryFlags, Output, Report, Typed, heading
 from fsc_baselines.cli.progress import progress_bar
 from fsc_baselines.exact.settings import Solving
 from fsc_baselines.runs.reports import as_json
@@ -61,7 +61,7 @@ class Command(Output, ProblemFlags):
         if result.values is not None:
             work = f"{len(result.values) - 1:,} steps of size {result.step_size:.4g}"
         lines = [
-            f"{result.env} with {result.information}",
+            heading(result),
             f"value {result.value:.6f} (exact; {result.criterion})",
             *bound_lines(result.upper_bound),
             f"{work} in {result.cpu_seconds:.1f} CPU seconds" + ", stopped early" * bool(status),

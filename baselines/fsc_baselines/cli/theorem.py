@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import fsc_baselines
-from fsc_baselines.cli.flags import JsonObject, MemoryFlags, Output, Report, Typed
+from fsc_baselines.cli.flags import JsonObject, MemoryFlags, Output, Report, Typed, heading
 from fsc_baselines.cli.solve import Game
 from fsc_baselines.runs.reports import as_json
 
@@ -47,7 +47,7 @@ class Command(Output):
         }
         lower, upper = result.average_gap
         lines = [
-            f"{result.env} with {result.information}; {result.criterion}",
+            f"{heading(result)}; {result.criterion}",
             *(f"{name:<20}{value:.4g}" for name, value in figures.items()),
             f"{'average Nash gap':<20}between {lower:.4g} and {upper:.4g}",
             *result.verdicts,

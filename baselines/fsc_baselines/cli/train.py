@@ -16,6 +16,7 @@ from fsc_baselines.cli.flags import (
     Report,
     TrainingFlags,
     Typed,
+    heading,
     score_lines,
 )
 from fsc_baselines.cli.progress import progress_bar
@@ -50,13 +51,13 @@ class Command(Output, EnvFlags):
         spent = f"{result.cpu_seconds:.1f} CPU seconds"
         spent += f", and {seconds:.1f} to compile" if seconds else ""
         lines = [
-            f"{result.env} with {result.information}",
+            heading(result),
             *score_lines(result, "fresh episodes"),
             f"{result.algo}: {result.steps:,} steps in {spent}",
         ]
         for place, tried in enumerate(result.memories):
             score = "no episode" if tried["return"] is None else f"return {tried['return']:.3f}"
-            heading = "also tried" if place else "chose"
-            lines.append(f"{heading}: {tried['keywords']}  ({score} at {tried['steps']:,} steps)")
+            verb = "also tried" if place else "chose"
+            lines.append(f"{verb}: {tried['keywords']}  ({score} at {tried['steps']:,} steps)")
         lines.append(f"saved in {result.out}")
         return Report(as_json(result), lines)

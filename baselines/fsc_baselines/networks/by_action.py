@@ -8,20 +8,19 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import torch
 
-from fsc_baselines.networks.inputs import InputEncoder, Inputs
-from fsc_baselines.tensors import as_tensor
+from fsc_baselines.networks.features import Features
+from fsc_wrappers.spaces import namespace
 
 
 class ActionKeys:
-    """Adds to each action's logit the product of its own inputs with a query of `size` numbers.
+    """Scores each action by the product of its own inputs with a query of `size` numbers.
 
     An action's own inputs are its entries in a MultiDiscrete that has one for each of the
     `actions`, and its discrete and bounded entries in a memory that is kept by action.
     """
 
-    def __init__(self, encoder: InputEncoder, actions: int) -> None:
+    def __init__(self, encoder: Features, actions: int) -> None:
         self._encoder, self._actions, self.size = encoder, actions, 0
         columns, offsets, values, bounds = ([np.zeros((actions, 0), np.int64)] for _ in range(4))
         for block, leaf, first in encoder.leaves():
@@ -44,22 +43,17 @@ class ActionKeys:
         self._numbers = len(self._values) // actions  # the last of the query
         self.size += self._numbers
 
-    def __call__(self, outputs: torch.Tensor, inputs: Inputs) -> torch.Tensor:
-        """`outputs` hold the query and then the policy's outputs, of which the logits are first."""
-        query, logits, rest = outputs.tensor_split([self.size, self.size + self._actions], dim=1)
-
-        def tensor(array: Any) -> torch.Tensor:
-            return as_tensor(array, outputs.device)
-
-        shape = len(outputs), self._actions, -1
+    def scores(self, query: Any, indices: Any, values: Any) -> Any:
+        """What is added to the logits, (states, actions), for `Features` in NumPy or torch."""
+        xp, shape, total = namespace(query), (len(query), self._actions, -1), 0
         if len(self._columns):
-            places = inputs.indices.index_select(1, tensor(self._columns)) + tensor(self._offsets)
-            logits = logits + query.gather(1, places).view(shape).sum(2)
+            places = xp.take(indices, xp.asarray(self._columns), 1) + xp.asarray(self._offsets)
+            total = xp.sum(xp.reshape(xp.take_along_axis(query, places, 1), shape), -1)
         if self._numbers:  # within their bounds, as standardising would set the actions apart
             mean, scale = (
-                tensor((x[self._values] / self._bounds).astype(np.float32))
+                xp.asarray((x[self._values] / self._bounds).astype(np.float32))
                 for x in (self._encoder.mean, self._encoder.scale)
             )
-            keys = torch.addcmul(mean, inputs.values.index_select(1, tensor(self._values)), scale)
-            logits = logits + (keys.view(shape) * query[:, None, -self._numbers :]).sum(2)
-        return torch.cat([logits, rest], dim=1) if rest.numel() else logits
+            keys = mean + xp.take(values, xp.asarray(self._values), 1) * scale
+            total = total + xp.sum(xp.reshape(keys, shape) * query[:, None, -self._numbers :], -1)
+        return total

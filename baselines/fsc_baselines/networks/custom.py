@@ -11,7 +11,8 @@ import torch
 from gymnasium import spaces
 from torch import nn
 
-from fsc_baselines.networks.inputs import Inputs, Rows
+from fsc_baselines.networks.features import Rows
+from fsc_baselines.networks.inputs import Inputs
 from fsc_baselines.networks.mlp import Head
 from fsc_baselines.tensors import as_tensor
 from fsc_wrappers import Encoding
@@ -35,6 +36,9 @@ class ObservationEncoder:
         self.numbers = sum(math.prod(part.shape or ()) for part in self._parts)
         self.dtype = np.dtype(np.float32)
         self.mean = self.scale = np.zeros(0, self.dtype)
+
+    def restore(self, arrays: Any) -> None:
+        """Nothing is scaled, so nothing is stored."""
 
     def join(self, arrays: Arrays) -> Rows:
         encoded = self._encoding.encode_information(

@@ -8,17 +8,10 @@ import numpy as np
 import torch
 from torch.distributions import Categorical, Normal, kl_divergence
 
-from fsc_baselines.sampling import ActionParts, Draws, draw
+from fsc_baselines.sampling import LOG_STD_BOUNDS, LOG_STD_OFFSET, ActionParts, Draws, draw
 from fsc_baselines.tensors import as_tensor
 
 _FORBIDDEN = -1e9  # finite, so that 0 * log 0 is 0
-_LOG_STD = (-7.0, 2.0)
-LOG_STD_OFFSET = -0.5  # an output of 0 stands for this
-
-
-def output_size(parts: ActionParts) -> int:
-    """A network's outputs are the logits, then the means, then the log standard deviations."""
-    return parts.logits + 2 * parts.gaussians
 
 
 class ActionDistribution:
@@ -26,7 +19,7 @@ class ActionDistribution:
 
     Args:
         parts: The parts of the action space.
-        outputs: A network's outputs, of shape (states, `output_size(parts)`).
+        outputs: A network's outputs, of shape (states, `parts.outputs`).
         masks: The allowed values, of shape (states, logits); None allows all.
     """
 
@@ -128,7 +121,7 @@ def _split(
     logits = means = stds = outputs
     if parts.gaussians:
         logits, means, log_stds = outputs.split([parts.logits, *[parts.gaussians] * 2], dim=1)
-        stds = (log_stds + LOG_STD_OFFSET).clamp(*_LOG_STD).exp()
+        stds = (log_stds + LOG_STD_OFFSET).clamp(*LOG_STD_BOUNDS).exp()
     if masks is not None:
         logits = logits.masked_fill(~masks, _FORBIDDEN)
     return [logits] if len(parts.slices) == 1 else [logits[:, x] for x in parts.slices], means, stds

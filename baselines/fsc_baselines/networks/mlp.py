@@ -11,10 +11,10 @@ import torch
 from torch import nn
 
 from fsc_baselines.networks.by_action import ActionKeys
-from fsc_baselines.networks.distribution import LOG_STD_OFFSET
 from fsc_baselines.networks.images import ConvNet
 from fsc_baselines.networks.inputs import InputEncoder, Inputs
 from fsc_baselines.networks.one_hot import sum_rows
+from fsc_baselines.sampling import LOG_STD_OFFSET
 from fsc_baselines.snapshots import Snapshot
 
 
@@ -84,6 +84,7 @@ class MLP(nn.Module):
         super().__init__()
         keys = ActionKeys(encoder, actions) if actions else None
         self._keys = keys if keys and keys.size else None
+        self._actions = actions
         self.hidden = tuple(hidden)
         with torch.random.fork_rng(devices=[]):  # leaves the caller's global stream as it was
             self.first = InputLayer(encoder, hidden[0])
@@ -119,7 +120,12 @@ class MLP(nn.Module):
 
     def finish(self, last: torch.Tensor, inputs: Inputs) -> torch.Tensor:
         """The outputs, given those of the last layer."""
-        return last if self._keys is None else self._keys(last, inputs)
+        if self._keys is None:
+            return last
+        size = self._keys.size
+        query, logits, rest = last.tensor_split([size, size + self._actions], dim=1)
+        logits = logits + self._keys.scores(query, inputs.indices, inputs.values)
+        return torch.cat([logits, rest], dim=1) if rest.numel() else logits
 
 
 def save_weights(module: nn.Module) -> Snapshot:

@@ -14,7 +14,7 @@ import numpy as np
 from gymnasium import spaces
 
 from fsc_baselines.snapshots import Snapshot
-from fsc_wrappers import GRU, Automaton, CodebookAutomaton, Message, Options, Registers
+from fsc_wrappers import GRU, Automaton, CodebookAutomaton, Message, Options, Radius, Registers
 from fsc_wrappers.memory import READY_MADE
 
 CODE = "code"  # stands for a function, which whoever loads must pass again
@@ -74,9 +74,18 @@ def describe_options(options: Options, arrays: Snapshot) -> dict[str, Any]:
         described["share"] = CODE
     if options.teams is not None:
         described["teams"] = [[*map(describe_id, team)] for team in options.teams]
-    if options.neighbours is not None:
-        pairs = options.neighbours.items()
+    if isinstance(options.window, Mapping):
+        described["window"] = [[describe_id(x), int(n)] for x, n in options.window.items()]
+    if isinstance(neighbours := options.neighbours, Mapping):
+        pairs = neighbours.items()
         described["neighbours"] = [[describe_id(x), [*map(describe_id, y)]] for x, y in pairs]
+    elif isinstance(neighbours, Radius) and isinstance(neighbours.positions, str):
+        described["neighbours"] = {
+            "radius": float(neighbours.radius),
+            "positions": neighbours.positions,
+        }
+    elif neighbours is not None:
+        described["neighbours"] = CODE
     if not isinstance(options.remember, str | None):
         described["remember"] = list(options.remember)
     for name in ("local", "shared"):
@@ -95,6 +104,8 @@ def describe_options(options: Options, arrays: Snapshot) -> dict[str, Any]:
 
 def build_options(described: dict[str, Any], arrays: Snapshot, code: Mapping[str, Any]) -> Options:
     """Undo `describe_options`, taking from `code` the functions that could not be stored."""
+    if described["neighbours"] == CODE:  # a controller needs none: it is handed its inbox
+        code = {"neighbours": _missing_neighbours, **code}
     needed = [name for name, value in described.items() if value == CODE]
     if set(needed) != set(code):
         wanted = ", ".join(f"{name}=..." for name in needed)
@@ -106,7 +117,11 @@ def build_options(described: dict[str, Any], arrays: Snapshot, code: Mapping[str
     options = dict(described)
     if options["teams"] is not None:
         options["teams"] = [[*map(build_id, team)] for team in options["teams"]]
-    if options["neighbours"] is not None:
+    if isinstance(options["window"], list):
+        options["window"] = {build_id(agent): length for agent, length in options["window"]}
+    if isinstance(options["neighbours"], dict):
+        options["neighbours"] = Radius(**options["neighbours"])
+    elif isinstance(options["neighbours"], list):
         options["neighbours"] = {build_id(x): [*map(build_id, y)] for x, y in options["neighbours"]}
     for name in ("local", "shared"):
         if isinstance(stored := options[name], list):
@@ -115,6 +130,13 @@ def build_options(described: dict[str, Any], arrays: Snapshot, code: Mapping[str
         elif isinstance(stored, dict):
             options[name] = _build_memory(stored, arrays)
     return Options(**{**options, **code})
+
+
+def _missing_neighbours(env: Any) -> Any:
+    raise MissingCodeError(
+        "this run's neighbours are a Python function, which is never stored: pass neighbours=... "
+        "again"
+    )
 
 
 def describe_id(agent: Any) -> Any:

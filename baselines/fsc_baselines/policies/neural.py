@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from fsc_baselines.networks.design import Design
-from fsc_baselines.networks.distribution import ActionDistribution, output_size, sample
-from fsc_baselines.networks.inputs import Rows
+from fsc_baselines.networks.distribution import ActionDistribution, sample
+from fsc_baselines.networks.features import Rows
 from fsc_baselines.networks.mlp import load_weights, save_weights
 from fsc_baselines.policies.descriptions import MissingCodeError
 from fsc_baselines.sampling import ActionParts, Draws
@@ -31,11 +31,10 @@ class NeuralActor:
         device: str = "cpu",
         rng: np.random.Generator | None = None,
     ) -> None:
-        self._action = memory.spaces.action
         self.design = design
         self.parts = ActionParts(memory, design.joins_actions)
         self.encoder = design.encoder(memory.layout, device)
-        self.network = design.network(self.encoder, output_size(self.parts), rng, self.parts)
+        self.network = design.network(self.encoder, self.parts.outputs, rng, self.parts)
 
     def draw(
         self, rows: Rows, masks: np.ndarray | None, rng: np.random.Generator | None, like: Any
@@ -62,9 +61,7 @@ class NeuralActor:
         with torch.inference_mode():
             outputs = self.network(self.encoder(*self.encoder.join(states))).cpu().double()
             parts = ActionDistribution(self.parts, outputs, None).categoricals
-            values = self._action.all_values.T if self.parts.combinations is None else [slice(None)]
-            logs = [x.logits.numpy()[:, own] for x, own in zip(parts, values)]
-        return np.asarray(np.exp(sum(logs)))
+        return self.parts.joint([x.logits.exp().numpy() for x in parts])
 
     def snapshot(self) -> Snapshot:
         scaling = {"mean": self.encoder.mean, "scale": self.encoder.scale}
@@ -76,10 +73,7 @@ class NeuralActor:
     def restore(self, arrays: Snapshot) -> None:
         """Take the weights and the scaling of a `snapshot`."""
         load_weights(self.network, within("network", arrays))
-        self.encoder.mean, self.encoder.scale = (
-            arrays[name].astype(self.encoder.dtype).reshape(self.encoder.values)
-            for name in ("mean", "scale")
-        )
+        self.encoder.restore(arrays)
 
 
 def stored_design(arrays: Snapshot, given: Design) -> Design:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 import fsc_wrappers as fsc
+from fsc_baselines.policies import fitting
+from fsc_baselines.policies.controller import Controller
 from fsc_baselines.policies.parameter_sharing import Masks, ParameterSharing
+from fsc_baselines.policies.perceptron import PerceptronActor, is_perceptron
 from fsc_baselines.snapshots import Snapshot
 from fsc_wrappers.encodings import encodings_for
 from fsc_wrappers.envs import SOLE_AGENT
-from fsc_wrappers.spaces import Arrays, mask_in
+from fsc_wrappers.spaces import Arrays, map_arrays, mask_in
+from fsc_wrappers.wrappers import check_has_no_memory
 
 
 class Actor(Protocol):
@@ -32,6 +36,14 @@ class Actor(Protocol):
 
     def snapshot(self) -> Snapshot:
         """All that a file must hold."""
+
+
+def without_torch(actor: Actor, memory: fsc.AgentMemory) -> Actor:
+    """`actor` as `load` would give it: an MLP becomes plain arrays, and any other stays."""
+    if actor.kind != PerceptronActor.kind or isinstance(actor, PerceptronActor):
+        return actor
+    arrays = actor.snapshot()
+    return PerceptronActor(memory, arrays) if is_perceptron(arrays) else actor
 
 
 class Policy:
@@ -56,6 +68,7 @@ class Policy:
         self.actors = dict(actors)
         self.sharing = ParameterSharing(memory, [self.actors[x] for x in memory.agents])
         self.distinct_actors = [self.actors[memory.agents[x[0]]] for x in self.sharing.agents]
+        self._other_teams: list[Policy] = []  # of other sizes, which `wrap` has met
         self.seed(seed)
 
     @property
@@ -69,48 +82,94 @@ class Policy:
         self.rng = np.random.default_rng(None if seed is None else [seed, 5])
 
     def wrap(self, env: Any) -> Any:
-        """`env` with the memory that this policy was trained with."""
-        wrapped = fsc.wrap(env, **self.options)
-        self.check(wrapped.memory)
+        """`env` with the memory that this policy was trained with.
+
+        One that already has that memory is returned as it is, and one with another is refused.
+        Its team may have another size if `for_team` allows that.
+        """
+        own = getattr(env, "memory", None)
+        try:
+            wrapped = fsc.wrap(env, **self.options)
+            fitted = self.for_team(wrapped.memory)
+        except (ValueError, TypeError):
+            if not isinstance(own, fsc.JointMemory):
+                check_has_no_memory(env)
+                raise
+            wrapped, fitted = env, self.for_team(own)
+        if fitted is not self:
+            self._other_teams = [
+                fitted,
+                *(x for x in self._other_teams if x.actors.keys() != fitted.actors.keys()),
+            ]
         return wrapped
 
-    def check(self, memory: fsc.JointMemory) -> None:
-        """Refuse a `memory` whose agents or spaces are not those that the policy knows."""
-        own, other = self.memory.spaces, memory.spaces
-        if [*map(self._position, other.agents)] != list(range(len(own.agents))):
+    def check(self, env: Any) -> None:
+        """Refuse a wrapped `env`, or a memory, unless its information states are this policy's."""
+        memory = getattr(env, "memory", env)
+        if not isinstance(memory, fsc.JointMemory):
+            raise ValueError(f"{env} has no memory: give it this policy's, with policy.wrap(env)")
+        fitting.check_same(self.memory, memory)
+
+    def for_team(self, memory: fsc.JointMemory) -> Policy:
+        """This policy for the agents of `memory`, who may be more or fewer than its own.
+
+        A team of another size needs information states that do not depend on it: no `agent_id`,
+        and `pool` or `max_neighbours` if anything is shared. Alike agents need one actor.
+        """
+        own = self.memory
+        if fitting.has_same_agents(own, memory) or len(own.agents) == len(memory.agents):
+            self.check(memory)
+            return self
+        forms = [fitting.form_of(x) for x in own.groups]
+        actors = {
+            (forms[at], self.actors[x]) for x, at in zip(own.agents, own.spaces.group_numbers)
+        }
+        by_form, wanted = dict(actors), [fitting.form_of(x) for x in memory.groups]
+        if len(by_form) < len(actors) or not by_form.keys() >= set(wanted):
+            if len(own.groups) == len(memory.groups) == 1:
+                fitting.check_spaces(own, own.agents[0], memory, memory.agents[0])
             raise ValueError(
                 f"the policy is for the agents {own.agents[:20]}, but the environment has "
-                f"{other.agents[:20]}"
+                f"{memory.agents[:20]}. For a team of another size, train one network for alike "
+                "agents with agent_id=False, and with pool or max_neighbours if they share"
             )
-        for agent, name, *pair in zip(own.agents, other.agents, own.of_agent, other.of_agent):
-            if pair[0].signature != pair[1].signature:
-                raise ValueError(
-                    f"agent {name!r}: the policy is for observations in "
-                    f"{own.observation_spaces[agent]} and actions in {own.action_spaces[agent]}, "
-                    f"but the environment has {other.observation_spaces[name]} and "
-                    f"{other.action_spaces[name]}"
-                )
+        fitting.check_same(memory.with_options(own.options), memory)
+        each = zip(memory.agents, memory.spaces.group_numbers)
+        return Policy(memory, {agent: by_form[wanted[at]] for agent, at in each})
 
-    def _position(self, key: Hashable) -> int | None:
-        with contextlib.suppress(ValueError):
-            return self.memory.spaces.position(key)
-        return None
+    def on_channel(self, **changes: Any) -> Policy:
+        """This policy with another `delay` or `drop`, or `neighbours` with the same slots."""
+        for name in changes.keys() - {"delay", "drop", "neighbours"}:
+            raise TypeError(f"only delay, drop and neighbours can change, and not {name}")
+        memory = self.memory.with_options(replace(self.memory.options, **changes))
+        for agent in memory.agents if "neighbours" in changes else ():
+            if fitting.form_of(memory.of(agent)) != fitting.form_of(self.memory.of(agent)):
+                raise ValueError(f"with these neighbours, agent {agent!r} would have other slots")
+        return Policy(memory, self.actors)
+
+    def controller(self, agent: Hashable = SOLE_AGENT) -> Controller:
+        """`agent` alone, with its own memory. A single agent needs no name."""
+        own = self.memory.agents[self.memory.spaces.position(agent)]
+        return Controller(self.memory, own, self.actors[own], self.rng.spawn(1)[0])
 
     def act(
         self, observations: Any, *, greedy: bool = False, infos: Any = None, masks: Any = None
     ) -> Any:
-        """Choose actions in one wrapped environment.
+        """Choose actions in a wrapped environment, or in a vector of them.
 
         Args:
             observations: The wrapped observations by agent. For a Gymnasium environment, its
-                observation, which may be a team's tuple.
+                observation, which may be a team's tuple. Each may have a leading axis of copies.
             greedy: Take the likeliest action. Otherwise actions are sampled.
             infos: The environment's infos, if its action masks are there.
             masks: The masks by agent, if they come from elsewhere, such as `action_masks()`.
 
         Returns:
-            The actions by agent. For a Gymnasium environment, its action.
+            The actions by agent. For a Gymnasium environment, its action. Batches give batches.
         """
+        if (player := self._team_for(observations)) is not self:
+            player.rng = self.rng
+            return player.act(observations, greedy=greedy, infos=infos, masks=masks)
         agents = self.memory.agents
         is_keyed = isinstance(observations, Mapping)
         if agents == [SOLE_AGENT] and not (is_keyed and SOLE_AGENT in observations):
@@ -125,27 +184,52 @@ class Policy:
             raise ValueError(f"act() needs an observation for each of the agents {agents[:20]}")
         return tuple(self._act(dict(zip(agents, observations)), {}, masks, greedy).values())
 
+    def _team_for(self, observations: Any) -> Policy:
+        """Of this policy and its forms for other teams, the one that knows most of these agents."""
+        if not self._other_teams:
+            return self
+        teams = [*self._other_teams, self]
+        if isinstance(observations, Mapping):
+            return max(teams, key=lambda x: (len(x.actors.keys() & observations), -len(x.actors)))
+        return next((x for x in teams if len(x.actors) == len(observations)), self)
+
     def _act(self, observations: Any, infos: Any, masks: Any, greedy: bool) -> dict[Any, Any]:
         # PettingZoo allows keys that are no agents, such as "common".
-        positions = {key: at for key in observations if (at := self._position(key)) is not None}
-        if observations and not positions:
-            self.memory.spaces.check_agents(observations)
+        positions = {x: fitting.position_of(self.memory, x) for x in observations}
         alike: dict[tuple[int, int], list[Hashable]] = {}
         for agent, at in positions.items():
-            key = self.sharing.actor_of[at], self.memory.spaces.group_numbers[at]
-            alike.setdefault(key, []).append(agent)
-        actions = dict.fromkeys(positions)
+            if at is not None:
+                key = self.sharing.actor_of[at], self.memory.spaces.group_numbers[at]
+                alike.setdefault(key, []).append(agent)
+        if observations and not alike:
+            self.memory.spaces.check_agents(observations)
+        actions = {agent: None for agent, at in positions.items() if at is not None}
         for (actor, group), agents in alike.items():
-            spaces = self.memory.groups[group].spaces
-            states = self._encodings[group].decode([observations[x] for x in agents], agents)
-            holders = observations if spaces.mask else infos
+            spaces, encoding = self.memory.groups[group].spaces, self._encodings[group]
+            seen, holders = (
+                [observations[x] for x in agents],
+                observations if spaces.mask else infos,
+            )
             given = [mask_in(holders.get(x)) if masks.get(x) is None else masks[x] for x in agents]
-            flags = None
+            owners, flags = agents, None
+            if batch := encoding.batch_shape(seen[0]):
+                each = [encoding.decode_batch(own, agent) for own, agent in zip(seen, agents)]
+                if len({len(arrays[0]) for arrays in each}) > 1:
+                    raise ValueError(f"agents {agents[:20]} have batches of different sizes")
+                states = tuple(map(np.concatenate, zip(*each)))
+                owners = [agent for agent in agents for _ in range(batch[0])]
+                given = [row for mask in given for row in _rows(mask, batch[0])]
+            else:
+                states = encoding.decode(seen, agents)
             if spaces.masks.width and any(mask is not None for mask in given):
-                flags = spaces.masks.read(given, agents)
-                spaces.masks.check(flags, agents)
+                flags = spaces.read_masks(given, owners)
+                spaces.masks.check(flags, owners)
             chosen = self.distinct_actors[actor].act(states, flags, None if greedy else self.rng)
-            actions.update(zip(agents, spaces.action.write_each(chosen)))
+            if batch:
+                by_agent = zip(*[np.split(x, len(agents)) for x in chosen])
+                actions.update(zip(agents, map(spaces.action.write, by_agent)))
+            else:
+                actions.update(zip(agents, spaces.action.write_each(chosen)))
         return actions
 
     @cached_property
@@ -168,3 +252,10 @@ class Policy:
         each = zip(self.distinct_actors, self.sharing.states(state), self.sharing.masks(masks))
         rng = None if greedy else self.rng
         return self.sharing.actions([actor.act(own, flags, rng) for actor, own, flags in each])
+
+
+def _rows(mask: Any, copies: int) -> list[Any]:
+    """A batch of masks, in which a part may be None, as a mask for each copy."""
+    if mask is None or isinstance(mask, np.ndarray | list):
+        return [None] * copies if mask is None else list(mask)
+    return [map_arrays(lambda x: x if x is None else x[row], mask) for row in range(copies)]  # noqa: B023

@@ -16,8 +16,8 @@ from matplotlib.ticker import EngFormatter
 
 from fsc_baselines.algos.named_memories import SEARCHES
 from fsc_baselines.algos.settings import INCIDENTAL
+from fsc_baselines.digests import digest
 from fsc_baselines.report.figures import figure
-from fsc_baselines.runs.digests import digest
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.files import DamagedRunError
 from fsc_baselines.runs.folder import METRICS_FILE, RUN_FILE, RunFolder
@@ -38,6 +38,7 @@ Place = str | os.PathLike[str]
 _POINTS = 120
 _NOT_COMPARED = {"seed", "eval_episodes", "env_kwargs", "horizon", *INCIDENTAL}
 _IN_INFORMATION = {"window", "share", "delay", "shared_window", "pool", "clock", "agent_id"}
+_IN_INFORMATION |= {"signals", "max_neighbours", "drop"}
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Shown:
     out: Path | None
     env: str
     information: str
+    bits: float
     table: list[dict[str, Any]] | None
 
 
@@ -80,4 +81,4 @@ def show(
             path.write_bytes(as_csv(table))
         elif path is not None:
             draw_machines(machines, title, path)
-    return Shown(path, name, information, table)
+    return Shown(path, name, information, policy.memory.bits, table)

@@ -11,7 +11,7 @@ from typing import Any
 
 import gymnasium
 
-from fsc_baselines.runs.digests import digest, file_digest
+from fsc_baselines.digests import digest, file_digest
 from fsc_wrappers import BatchedGame
 from fsc_wrappers.checks import check_count
 from fsc_wrappers.games import is_game, is_problem_file, load_game

@@ -6,12 +6,13 @@ import os
 import pkgutil
 import warnings
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fsc_baselines.digests import digest
 from fsc_baselines.policies.descriptions import CODE
 from fsc_baselines.policies.policy import Policy
-from fsc_baselines.runs.digests import digest
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.factory import EnvFactory
 from fsc_baselines.runs.folder import RunFolder
@@ -23,6 +24,7 @@ from fsc_wrappers import BatchedGame, Options
 from fsc_wrappers.checks import check_count, check_flag, check_number
 from fsc_wrappers.games import is_finite
 from fsc_wrappers.memory import RewardName
+from fsc_wrappers.wrappers import check_has_no_memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +70,8 @@ def open_run(
         factory = factory.within_own_limit(options)
     else:
         factory.lengths(options)  # refuses a horizon that the environment would not play
+    if env is not None or env_kwargs:
+        policy = adapted(policy, factory)
     for name, stored in record["digests"].items():
         if name in code and digest(getattr(policy.memory.options, name, code[name])) != stored:
             message = (
@@ -75,6 +79,22 @@ def open_run(
             )
             warnings.warn(message, stacklevel=3)
     return policy, factory, discount
+
+
+def adapted(policy: Policy, factory: EnvFactory) -> Policy:
+    """`policy` for the team of the factory's environment, which may have another size."""
+    with closing(factory.copies(1, policy.memory.options)) as env:
+        try:
+            return policy.for_team(env.memory)
+        except ValueError:
+            env.env.visit(check_has_no_memory, [0])
+            raise
+
+
+def on_channel(policy: Policy, **changes: Any) -> Policy:
+    """`Policy.on_channel`, for the changes that are not None."""
+    given = {name: x for name, x in changes.items() if x is not None}
+    return policy.on_channel(**given) if given else policy
 
 
 def load_run(run: str | os.PathLike[str], code: Mapping[str, Any]) -> Policy:
@@ -118,6 +138,8 @@ def evaluate(
     env_kwargs: Mapping[str, Any] | None = None,
     horizon: int | None = None,
     reward: RewardName | None = None,
+    delay: int | None = None,
+    drop: float | None = None,
     greedy: bool = False,
     seed: int = 0,
     discount: float | None = None,
@@ -132,11 +154,14 @@ def evaluate(
     Args:
         run: A run folder.
         episodes: How many to play. By default 20,000 of a small bundled game, else up to 200.
-        env: Another environment with the same agents and spaces. By default the run's own.
+        env: Another environment with the same spaces. By default the run's own. Its team may
+            have another size if `Policy.for_team` allows that.
         env_kwargs: Arguments of `env`, or changes to those of the run's own environment.
         horizon: The length of an episode. By default the horizon that the run was given, or else
             the environment's own.
         reward: Replaces the run's option, as for an environment that pays agents one by one.
+        delay: Replaces the run's delay of messages.
+        drop: Replaces the run's probability that a message is lost.
         greedy: Play the likeliest action. Otherwise actions are sampled.
         seed: Seeds the episodes and the actions.
         discount: The discount of the exact value. By default the one that it was solved with.
@@ -161,6 +186,7 @@ def evaluate(
     check_flag("exact", exact)
     check_count("workers", workers, least=0)
     policy, factory, discount = open_run(run, env, env_kwargs, horizon, discount, code)
+    policy = on_channel(policy, delay=delay, drop=drop)
     options = policy.memory.options
     if reward not in (None, options.reward) and options.remember_rewards:
         raise ValueError("this policy remembers its rewards, so they cannot be changed")
@@ -179,8 +205,8 @@ def evaluate(
         rival = opponent if isinstance(opponent, Policy) else None
         if rival is None and opponent != "random":
             rival = load_run(name, {})
-        match = Match(rival)
-        sampled = score(policy, factory, episodes, match=match, **scoring)
+        match = Match(policy, rival and on_channel(rival, delay=delay, drop=drop), options)
+        sampled = score(policy, factory, episodes, lineup=match, **scoring)
         scores = {"opponent": name, **match.rates()}
     if exact and opponent is None and is_finite(factory.game):
         from fsc_baselines.runs.exact_scores import scores_in  # slow to import

@@ -1,68 +1,73 @@
-"""A policy against an opponent: who sits where, and who wins."""
+"""Several policies in one game: who sits where, who hears whom, and who wins."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from fsc_baselines.digests import digest
 from fsc_baselines.policies.parameter_sharing import Masks
 from fsc_baselines.policies.play import Act, uniform_player
 from fsc_baselines.policies.policy import Policy
-from fsc_wrappers import BatchedMemory, JointMemory, JointState
+from fsc_wrappers import BatchedMemory, JointMemory, JointState, Message, Options
 from fsc_wrappers.spaces import Arrays, Regrouping
 
 
-class Match:
-    """Copy k gives seat k, modulo their number, to the policy, and all others to `opponent`.
+class Lineup:
+    """Copy k plays the seating k, modulo their number. A seating names a player for each agent.
 
-    A seat is a team if the policy has `teams`, and otherwise one agent. The policy wins an episode
-    if its agents' mean return is above the others'. An opponent of None plays uniformly.
+    Each player keeps its own memory of the same episodes, and a player of None plays uniformly.
+    An agent sends what its own player was trained to send. To a listener that reads anything else,
+    its slot is empty.
     """
 
-    def __init__(self, opponent: Policy | None) -> None:
-        self._opponent = opponent
-        self._is_own = np.zeros((0, 0), bool)  # (copies, agents)
-        self._returns: list[np.ndarray] = []  # NaN where the opponent sat
-        self._margins: list[np.ndarray] = []
+    def __init__(self, players: Sequence[Policy | None], seatings: np.ndarray) -> None:
+        self.players = players
+        self.seatings = seatings  # (seatings, agents)
 
-    def seats(self, memory: JointMemory) -> list[list[int]]:
-        """The positions of the agents in each seat."""
-        alone = [[position] for position in range(len(memory.agents))]
-        seats = alone if memory.options.teams is None else memory.topology.teams
-        if len(seats) < 2:
-            raise ValueError("an opponent needs a game with at least two agents or teams")
-        if memory.options.teams is None and memory.options.reward != "individual":
-            raise ValueError(
-                "every agent is paid the same, so no one can win: give teams or reward"
-            )
-        return seats
+    def options(self, paid_as: Options) -> Options:
+        """Those of copies that remember nothing, carry every player's signals, and pay alike."""
+        signals = max(player.memory.spaces.signals for player in self.players if player)
+        kept = {name: getattr(paid_as, name) for name in ("reward", "teams", "multi_agent")}
+        return Options(window=0, share="none", encoding="dict", signals=signals, **kept)
 
-    def seat(self, env: BatchedMemory, own: Act, seed: int) -> Act:
+    def seat(self, env: BatchedMemory, seed: int, greedy: Sequence[bool]) -> Act:
         """Seat the players in copies that are yet to be reset. Returns how they act together."""
-        seats, partition = self.seats(env.memory), env.memory.spaces.partition
-        self._is_own = np.zeros((env.num_envs, len(env.memory.agents)), bool)
-        for number, positions in enumerate(seats):
-            self._is_own[number :: len(seats), positions] = True
-        other = uniform_player(env, seed) if self._opponent is None else self._rival(env, seed)
+        seats = self.seatings[np.arange(env.num_envs) % len(self.seatings)]
+        acts = [
+            self._follow(env, Policy(x.memory, x.actors, seed + at), seats, greedy[at])
+            if x
+            else uniform_player(env, seed + at)
+            for at, x in enumerate(self.players)
+        ]
 
         def act(state: JointState, masks: Masks) -> Sequence[Arrays]:
+            each = zip(env.memory.spaces.partition, *[own(state, masks) for own in acts])
             return [
-                tuple([np.where(self._is_own[:, agents, None], *pair) for pair in zip(*arrays)])
-                for agents, *arrays in zip(partition, own(state, masks), other(state, masks))
+                tuple([np.choose(seats[:, agents, None], x) for x in zip(*arrays)])
+                for agents, *arrays in each
             ]
 
         return act
 
-    def _rival(self, env: BatchedMemory, seed: int) -> Act:
-        """The opponent, with a memory of its own."""
-        assert self._opponent is not None
-        player = Policy(self._opponent.memory, self._opponent.actors, seed)
+    def _follow(self, env: BatchedMemory, player: Policy, seats: np.ndarray, greedy: bool) -> Act:
         tracker = env.follow(player.memory.options)
         player.check(tracker.memory)
+        is_read = np.array([_is_understood(player.memory, x) for x in self.players])
+        audible = is_read[seats, np.arange(seats.shape[1])]
+        if not player.memory.channel.is_silent and not audible.all():
+            tracker.audible = audible
+            if env.env.takes_turns and player.memory.options.teams is None:
+                raise ValueError(
+                    "in a turn-based game, policies that play together must share alike"
+                )
         ours, theirs = (x.memory.spaces for x in (env, tracker))
         there = Regrouping(ours.partition, theirs.partition)
-        back = Regrouping(theirs.partition, ours.partition)
+        back = partial(
+            theirs.converted, other=ours, regroup=Regrouping(theirs.partition, ours.partition)
+        )
 
         def act(state: JointState, masks: Masks) -> Sequence[Arrays]:
             filled = [
@@ -73,13 +78,56 @@ class Match:
                 )
                 for x, m in zip(ours.groups, masks)
             ]
-            return back(player.act_batch(tracker.state, [flags for (flags,) in there(filled)]))
+            flags = [
+                x.spaces.signals.flags(x.spaces.signals.bare_flags(own, ours.signals))
+                for x, (own,) in zip(theirs.groups, there(filled))
+            ]
+            return back(player.act_batch(tracker.state, flags, greedy=greedy))
 
         return act
 
+
+def _is_understood(listener: JointMemory, sender: Policy | None) -> list[bool]:
+    """For each agent, whether `sender` has it send all that `listener` reads of it."""
+    if sender is None:  # a random player has no rule of its own
+        return [True] * len(listener.agents)
+    ours, theirs = listener.options.share, sender.memory.options.share
+    if isinstance(ours, Message) and digest(ours) != digest(theirs):
+        return [False] * len(listener.agents)
+    pairs = (
+        (x.of(agent).recorder.message for x in (listener, sender.memory))
+        for agent in listener.agents
+    )
+    return [read.is_part_of(sent) for read, sent in pairs]
+
+
+class Match(Lineup):
+    """A policy takes each seat in turn, and `opponent` plays all the other agents.
+
+    A seat is a team if the policy has `teams`, and otherwise one agent. The policy wins an episode
+    if its agents' mean return is above the others'.
+    """
+
+    def __init__(self, policy: Policy, opponent: Policy | None, options: Options) -> None:
+        memory = policy.memory
+        alone = [[position] for position in range(len(memory.agents))]
+        seats = alone if options.teams is None else memory.topology.teams
+        if len(seats) < 2:
+            raise ValueError("an opponent needs a game with at least two agents or teams")
+        if options.teams is None and options.reward != "individual":
+            raise ValueError(
+                "every agent is paid the same, so no one can win: give teams or reward"
+            )
+        seatings = np.ones((len(seats), len(memory.agents)), np.int64)
+        for seating, positions in zip(seatings, seats):
+            seating[positions] = 0
+        super().__init__([policy, opponent], seatings)
+        self._returns: list[np.ndarray] = []  # NaN where the opponent sat
+        self._margins: list[np.ndarray] = []
+
     def add(self, copies: np.ndarray, returns: np.ndarray) -> np.ndarray:
         """Count some episodes, given (episodes, agents) returns. Returns the policy's in each."""
-        is_own = self._is_own[copies]
+        is_own = self.seatings[copies % len(self.seatings)] == 0
         own = returns.mean(axis=1, where=is_own)
         self._margins.append(own - returns.mean(axis=1, where=~is_own))
         self._returns.append(np.where(is_own, returns, np.nan))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fsc_baselines.policies import descriptions
+from fsc_baselines.policies.perceptron import PerceptronActor, is_perceptron
 from fsc_baselines.policies.policy import Actor, Policy
 from fsc_baselines.policies.table import TableActor
 from fsc_baselines.runs import migration
@@ -27,7 +28,7 @@ def save_policy(policy: Policy, path: Path) -> None:
         {
             "id": descriptions.describe_id(agent),
             "observations": descriptions.describe_space(spaces.observation_spaces[agent], arrays),
-            "actions": descriptions.describe_space(spaces.action_spaces[agent], arrays),
+            "actions": descriptions.describe_space(spaces.bare_action_spaces[agent], arrays),
             "actor": number,
         }
         for agent, number in zip(spaces.agents, policy.sharing.actor_of.tolist())
@@ -44,8 +45,8 @@ def load(run: str | os.PathLike[str], **code: Any) -> Policy:
 
     Args:
         run: A run folder, or a policy file.
-        **code: `local`, `shared` or `share` again, if it was made of Python functions, and
-            `network` if the run had its own.
+        **code: `local`, `shared`, `share` or `neighbours` again, if it was made of Python
+            functions, and `network` if the run had its own. A controller needs no `neighbours`.
 
     Returns:
         The policy, on the CPU.
@@ -89,11 +90,13 @@ def _build_actor(
         raise ValueError("an array is not finite")
     if kind == TableActor.kind:
         return TableActor(memory.of(agent), **arrays)
-    from fsc_baselines.networks.design import given_design  # tables load without torch
+    if kind != PerceptronActor.kind:
+        raise ValueError(f"unknown kind of actor {kind!r}")
+    if network is None and is_perceptron(arrays):
+        return PerceptronActor(memory.of(agent), arrays)
+    from fsc_baselines.networks.design import given_design  # the others load without torch
     from fsc_baselines.policies.neural import NeuralActor, stored_design
 
-    if kind != NeuralActor.kind:
-        raise ValueError(f"unknown kind of actor {kind!r}")
     actor = NeuralActor(
         memory.of(agent), stored_design(arrays, given_design(memory, agent, (), network))
     )

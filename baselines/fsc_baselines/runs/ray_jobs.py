@@ -9,8 +9,8 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
+from fsc_baselines.digests import digest
 from fsc_baselines.runs import files
-from fsc_baselines.runs.digests import digest
 from fsc_baselines.runs.folder import CHECKPOINT_FILE, RESULT_FILE, RUN_FILE, RunFolder
 from fsc_baselines.runs.jobs import TRIES, Finished, Job, attempt
 from fsc_baselines.runs.locks import LOCK_FILE, FolderLock

@@ -8,8 +8,8 @@ from dataclasses import fields
 from typing import Any
 
 from fsc_baselines.algos.settings import Training
+from fsc_baselines.digests import digest
 from fsc_baselines.policies.descriptions import CODE, build_options, describe_options
-from fsc_baselines.runs.digests import digest
 from fsc_baselines.runs.environment import Environment
 from fsc_wrappers import Options
 
@@ -75,7 +75,7 @@ def check_record(record: RunRecord) -> None:
     Environment(None, horizon=record["env"]["horizon"])
     options = record["options"]
     # Functions are not stored here, and nor are large tables.
-    elsewhere = [x for x in ("share", "local", "shared") if _is_elsewhere(options[x])]
+    elsewhere = [x for x in ("share", "neighbours", "local", "shared") if _is_elsewhere(options[x])]
     build_options(options | dict.fromkeys(elsewhere), {}, {})
     if record["command"] == "train":
         Training(**record["settings"])

@@ -14,7 +14,7 @@ from fsc_baselines.policies.play import Act, Step, play
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.policies.table import TableActor
 from fsc_baselines.runs.factory import MAX_EPISODE_STEPS, EnvFactory, state_numbers
-from fsc_baselines.runs.matches import Match
+from fsc_baselines.runs.matches import Lineup, Match
 from fsc_baselines.runs.seeding import global_seed
 from fsc_wrappers import Options
 from fsc_wrappers.checks import check_count
@@ -37,6 +37,7 @@ class Score:
         agent_return_ses: Their standard errors.
         unknown_share: For a table, the share of its actions that were uniformly random because
             it had no row for the information state. None for a network.
+        bits: What an agent sends in a step, or the most that any does.
     """
 
     episodes: int
@@ -46,6 +47,7 @@ class Score:
     agent_returns: dict[str, float]
     agent_return_ses: dict[str, float | None]
     unknown_share: float | None
+    bits: float
 
 
 def default_episodes(factory: EnvFactory, options: Options, numbers: int) -> int:
@@ -68,13 +70,13 @@ def score(
     greedy: bool = False,
     options: Options | None = None,
     copies: int | None = None,
-    match: Match | None = None,
+    lineup: Lineup | None = None,
     workers: int = 0,
 ) -> Score:
     """Play `episodes` episodes, on random streams that no training run with this seed used.
 
-    A JAX simulator that is compiled for some number of `copies` plays with that many. In a `match`
-    an agent's return is the policy's in that seat.
+    A JAX simulator that is compiled for some number of `copies` plays with that many. A `lineup`
+    plays in the policy's place; in a `Match` an agent's return is the policy's in that seat.
     """
     options, width = options or policy.memory.options, state_numbers(policy.memory)
     episodes = default_episodes(factory, options, width) if episodes is None else episodes
@@ -84,24 +86,27 @@ def score(
         most = factory.default_copies(options)
     count = math.ceil(episodes / math.ceil(episodes / most))
     count = copies if copies and factory.is_compiled else count
-    if match is not None:  # each seat has as many copies and episodes as the next
-        seats = len(match.seats(policy.memory))
+    match = lineup if isinstance(lineup, Match) else None
+    if lineup is not None:  # each seating has as many copies and episodes as the next
+        seats, options = len(lineup.seatings), lineup.options(options)
         count, episodes = (seats * math.ceil(x / seats) for x in (count, episodes))
     # Each copy owes a fixed number. Taking the first to finish would favour short episodes.
     owed = (episodes + np.arange(count)) // count
     env_seed, policy_seed = np.random.default_rng([seed, 2]).integers(2**31, 2**32, 2).tolist()
     player = Policy(policy.memory, policy.actors, policy_seed)
-    has_tables = match is None and any(
+    has_tables = lineup is None and any(
         isinstance(actor, TableActor) for actor in policy.distinct_actors
     )
     totals, visits = _Totals(), np.zeros(2)
     with global_seed(env_seed), closing(factory.copies(count, options, workers=workers)) as env:
-        policy.check(env.memory)
         limit = factory.game.horizon if factory.game else factory.horizon
         limit = limit or env.env.visit(declared_limit, [0])[0]
         longest = max(limit or 0, MAX_EPISODE_STEPS)
         act: Act = partial(player.act_batch, greedy=greedy)
-        act = act if match is None else match.seat(env, act, policy_seed + 1)
+        if lineup is None:
+            policy.check(env.memory)
+        else:  # an opponent always samples
+            act = lineup.seat(env, policy_seed, [greedy, greedy and match is None])
         env.reset(env_seed)
         for step in play(env, act):
             if has_tables:
@@ -131,6 +136,7 @@ def score(
         agent_returns=dict(zip(names, means)),
         agent_return_ses=dict(zip(names, errors)),
         unknown_share=float(visits[0] / visits[1]) if visits[1] else None,
+        bits=policy.memory.bits,
     )
 
 

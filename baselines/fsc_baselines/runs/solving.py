@@ -38,6 +38,7 @@ class SolveResult:
     out: Path
     env: str
     information: str
+    bits: float  # that an agent sends in a step
     criterion: str
     value: float
     agent_values: list[float]
@@ -74,6 +75,7 @@ class TheoremResult(Theorem):
 
     env: str
     information: str
+    bits: float
     criterion: str
 
 
@@ -177,6 +179,7 @@ def solve(
             out=folder.path,
             env=environment.name,
             information=policy.memory.information,
+            bits=policy.memory.bits,
             criterion=problem.summary(),
             value=solution.value,
             agent_values=solution.values.tolist(),
@@ -286,10 +289,12 @@ def theorem(
             depth=depth,
             gap_seconds=gap_seconds,
         )
+    joint = JointMemory(game.observation_spaces, game.action_spaces, options)
     return TheoremResult(
         **vars(measured),
         env=environment.name,
-        information=options.summary(len(game.possible_agents)),
+        information=joint.information,
+        bits=joint.bits,
         criterion=problem.summary(),
     )
 

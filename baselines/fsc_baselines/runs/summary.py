@@ -68,7 +68,8 @@ def tabulate_runs(root: Path, order: list[Path], varied: list[str]) -> Tables:
     for (_, *values), results in groups.items():
         key = dict(zip(columns, values))
         scores += [
-            key | {name: result[name] for name in _SCORES} | _by_agent(result) for result in results
+            key | {name: result[name] for name in _SCORES} | _bits([result]) | _by_agent(result)
+            for result in results
         ]
         summary.append(key | _summarise(results))
     return Tables(summary, scores, damaged)
@@ -109,7 +110,13 @@ def _summarise(results: list[dict[str, Any]]) -> Row:
         "length_iqm": float(interquartile_mean([x["length"] for x in results]).iqm),
         "steps": round(sum(x["steps"] for x in results) / len(results)),
         "information": " / ".join(dict.fromkeys(x["information"] for x in results)),
+        **_bits(results),
     }
+
+
+def _bits(results: list[dict[str, Any]]) -> Row:
+    """The most that an agent sends in a step. A result of format 2 or earlier does not say."""
+    return {"bits": max((x["bits"] for x in results if "bits" in x), default=None)}
 
 
 def _by_agent(result: dict[str, Any]) -> Row:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fsc_baselines.algos.settings import INCIDENTAL, Training
-from fsc_baselines.runs.digests import digest
+from fsc_baselines.digests import digest
 from fsc_baselines.runs.folder import RUN_FILE, RunFolder, safe_name
 from fsc_baselines.runs.records import RunRecord, other_content, other_settings, settings_of
 

@@ -102,9 +102,11 @@ class MemoryLearner:
         local: dict[Any, Any] = {}
         shared: dict[Any, Any] = {}
         for group, trace in zip(listener.spaces.groups, traces):
-            memories, keeps = learn_memories(trace, given.window, self._settings, effort, self._rng)
+            memories, keeps = learn_memories(
+                trace, given.longest_window, self._settings, effort, self._rng
+            )
             for name, chosen, window in (
-                ("local", local, given.window * keeps),
+                ("local", local, given.longest_window * keeps),
                 ("shared", shared, given.shared_length * keeps),
             ):
                 if name in memories:

@@ -56,7 +56,7 @@ def listening_memory(memory: JointMemory) -> JointMemory:
     is_whole &= not given.remember_rewards and is_shared(memory)
     shared = Window(1, hears_self=is_whole) if is_shared(memory) else None
     options = replace(given, window=int(not is_whole), shared_window=0, local=None, shared=shared)
-    return JointMemory(memory.spaces.observation_spaces, memory.spaces.action_spaces, options)
+    return memory.with_options(options)
 
 
 def record_traces(
@@ -72,7 +72,12 @@ def record_traces(
     player = Policy(policy.memory, policy.actors, int(rng.integers(2**63)))
     shares = np.resize(_EXPLORATION, env.num_envs)[:, None, None]
 
+    links = None
+
     def act(state: JointState, masks: Masks) -> Sequence[Arrays]:
+        nonlocal links
+        if listener.read_links is not None:
+            links = env.env.links(listener.read_links, range(env.num_envs))
         each = zip(env.memory.groups, player.act_batch(state, masks), masks)
         return [_explore(x.spaces.action.sizes, own, flags, shares, rng) for x, own, flags in each]
 
@@ -82,12 +87,16 @@ def record_traces(
     log: list[list[list[Arrays]]] = [[] for _ in listener.groups]
     for _ in range(shape[0]):
         env.reset(int(rng.integers(2**31)))
-        state = listener.initial(observations(env.state))
+        # Where the policy listens too, both lose the same messages.
+        seeds = rng.integers(2**31, size=env.num_envs) if listener.is_lossy else None
+        state = listener.initial(
+            observations(env.state), seeds if env.state.key is None else None, env.state
+        )
         for _, times, actions, transition in islice(play(env, act), shape[1]):
             paid, played, before = transition.rewards, regroup(actions), state
             acted = np.ones(paid.shape, bool) if transition.acted is None else transition.acted
             seen = observations(transition.next_state)
-            state = listener.update(state, played, seen, paid, transition.acted)
+            state = listener.update(state, played, seen, paid, transition.acted, links)
             scalars = np.stack(
                 np.broadcast_arrays(paid, acted, times[:, None], shares[:, 0]), axis=-1
             )

@@ -138,7 +138,7 @@ class GraphSampler:
             graph.after.astype(np.int32),
             graph.after_probability[..., :-1].cumsum(axis=-1),
             np.ascontiguousarray(graph.rewards, np.float64),
-            np.array(graph.tables.action_counts),
+            np.array(memory.choice_counts),
             self._numbers,
         )
         self._rows = np.zeros(0, np.int32)

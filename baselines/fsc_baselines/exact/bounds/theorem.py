@@ -146,7 +146,7 @@ def measure_theorem(
             f"The step size is not Theorem 1's, {own_step:.3g}, so it promises nothing."
         )
     if not chain.is_common and (
-        options.share not in ("none", "observations") or options.remember_rewards
+        options.share not in ("none", "observations") or options.signals or options.remember_rewards
     ):
         verdicts.append("Agents learn of each other's actions, which may break the potential.")
     scope = (

@@ -102,7 +102,7 @@ class Chain:
     def total(self, policy: PolicyTables, payoffs: np.ndarray) -> float:
         """The expected discounted sum of `payoffs[state, joint action]`, such as a potential."""
         _, flow, _ = self._forward(self.flatten(policy), None, keep=False)
-        rows = self.graph.afterstate_branch // self.graph.after.shape[-1]
+        rows = self.graph.afterstate_branch // self.graph.row_branches
         return float(flow @ np.append(payoffs, 0.0)[rows])
 
     def visits(self, mass: np.ndarray) -> list[np.ndarray]:

@@ -52,7 +52,8 @@ class Graph:
     rewards: np.ndarray  # (branches, agents)
     reduced_state_carried: np.ndarray
     reduced_state_observations: np.ndarray  # (reduced states, agents)
-    after: np.ndarray  # (reduced states, joint choices, branches of a row): the afterstate
+    row_branches: int  # the branches of each row of the tables
+    after: np.ndarray  # (reduced states, joint choices, branches x losses): the afterstate
     after_probability: np.ndarray  # of the same shape; it sums to 1 over the last axis
     afterstate_branch: np.ndarray
     afterstate_memory: np.ndarray  # this and the next: -1 at the horizon
@@ -123,7 +124,8 @@ class _Explorer:
 
     def run(self, horizon: int | None, max_pairs: int) -> Graph:
         tables, memory, branches = self._tables, self._memory, self._branches
-        offsets, shape = branches.offsets, (len(memory.joint_actions), branches.width)
+        offsets = branches.offsets
+        shape = len(memory.joint_actions), branches.width * len(memory.losses)
         self._afterstates.add(self._number(memory.initial[None]), self._row_branches[-1, :1])
         after, reduced_afterstates, entries, outcomes = [], [], [], []
         afterstates_done = reduced_afterstates_done = reduced_states_done = links = depth = 0
@@ -153,15 +155,19 @@ class _Explorer:
         reduced_afterstates.append(np.full(len(self._afterstates) - afterstates_done, -1))
         sizes = np.diff(offsets)[self._reduced_afterstates.rows[:, 1]]
         observations = np.unravel_index(self._reduced_states.rows[:, 2], tables.observation_counts)
-        probability = np.broadcast_to(1.0, (len(self._reduced_states), *shape))
+        probability = np.broadcast_to(
+            np.tile(memory.losses, branches.width), (len(self._reduced_states), *shape)
+        )
         if branches.width > 1:
             first_rows = self._reduced_states.rows[:, 1:2] * tables.joint_actions
-            probability = branches.probability[first_rows + memory.joint_actions]
+            by_branch = branches.probability[first_rows + memory.joint_actions]
+            probability = probability * by_branch.repeat(len(memory.losses), axis=-1)
         return Graph(
             tables=tables,
             memory=memory,
             horizon=horizon,
             rewards=branches.rewards,
+            row_branches=branches.width,
             reduced_state_carried=self._reduced_states.rows[:, 0].copy(),
             reduced_state_observations=np.column_stack(observations),
             after=np.concatenate(after).reshape(-1, *shape),
@@ -178,8 +184,9 @@ class _Explorer:
         )
 
     def _choose(self, reduced_states: np.ndarray, is_last: bool) -> np.ndarray:
-        """The afterstate of each reduced state, joint choice and branch, as a flat array."""
-        memory, width = self._memory, self._branches.width
+        """The afterstate of each reduced state, joint choice, branch and loss, in one array."""
+        memory, losses = self._memory, len(self._memory.losses)
+        width = self._branches.width * losses
         total = len(reduced_states) * len(memory.joint_actions)
         afterstates = np.empty((total, width), np.int64)
         size = _CHUNK // (max(len(memory.initial), 10) * width) + 1
@@ -190,12 +197,13 @@ class _Explorer:
             rows = (
                 state[::width] * self._tables.joint_actions + memory.joint_actions[choice[::width]]
             )
-            taken = self._row_branches[rows].ravel()
+            taken = self._row_branches[rows].repeat(losses)
             memories = np.full(len(taken), -1)
             if not is_last:
                 old = np.tile(memory.initial, (len(taken), 1))
                 old[:, memory.carried] = self._carried.rows[carried]
-                new = memory.update(old, observation, choice, self._branches.rewards[taken])
+                rewards, loss = self._branches.rewards[taken], np.arange(len(taken)) % losses
+                new = memory.update(old, observation, choice, rewards, loss)
                 memories = self._number(new)
             afterstates[start : start + size] = self._afterstates.add(memories, taken).reshape(
                 -1, width

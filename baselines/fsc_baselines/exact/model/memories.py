@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from fsc_wrappers import FiniteGame, JointMemory, JointState, Options
+from fsc_wrappers.games import TooLarge, check_size
 from fsc_wrappers.spaces import Arrays, from_integers, to_integers
+
+_MOST_LOSSY_LINKS = 12
 
 
 class PackedMemory(Protocol):
@@ -19,11 +23,17 @@ class PackedMemory(Protocol):
     initial: np.ndarray  # (width,)
     carried: np.ndarray  # the columns on which the next row may depend
     views: Sequence[np.ndarray]  # the columns that each agent sees
+    losses: np.ndarray  # the probability of each pattern of lost messages; [1] if none is lost
 
     def update(
-        self, rows: np.ndarray, observations: np.ndarray, choices: np.ndarray, rewards: np.ndarray
+        self,
+        rows: np.ndarray,
+        observations: np.ndarray,
+        choices: np.ndarray,
+        rewards: np.ndarray,
+        loss: np.ndarray,
     ) -> np.ndarray:
-        """The rows after one step, given joint observations and choices."""
+        """The rows after one step, given joint observations and choices, and a pattern of loss."""
 
 
 class WrapperMemory:
@@ -36,10 +46,16 @@ class WrapperMemory:
     def __init__(self, game: FiniteGame, options: Options) -> None:
         options = options.resolved(game.shares_by_default)
         self.joint = joint = JointMemory(game.observation_spaces, game.action_spaces, options)
-        self.choice_counts = game.tables.action_counts
-        self.joint_actions = np.arange(game.tables.joint_actions)
+        if joint.read_links is not None:
+            raise TooLarge("neighbours that change at each step cannot be solved exactly")
+        counts, signals = game.tables.action_counts, max(joint.spaces.signals, 1)
+        self.choice_counts = tuple(count * signals for count in counts)
+        check_size("joint actions with their signals", math.prod(self.choice_counts))
+        choices = np.indices(self.choice_counts).reshape(len(counts), -1)
+        self.joint_actions = np.asarray(np.ravel_multi_index(tuple(choices // signals), counts))
+        self.losses, self._links = _loss_patterns(joint)
         self._observation_counts = game.tables.observation_counts
-        self._first = joint.initial(self._observations(np.zeros(1, np.int64)))
+        self._first = joint.initial(self._observations(np.zeros(1, np.int64)), [0])
         self._examples = _parts(self._first)
         self.initial = _pack(self._first, 1)[0]
 
@@ -68,7 +84,12 @@ class WrapperMemory:
         ]
 
     def update(
-        self, rows: np.ndarray, observations: np.ndarray, choices: np.ndarray, rewards: np.ndarray
+        self,
+        rows: np.ndarray,
+        observations: np.ndarray,
+        choices: np.ndarray,
+        rewards: np.ndarray,
+        loss: np.ndarray,
     ) -> np.ndarray:
         parts, start = [], 0
         for examples in self._examples:
@@ -79,11 +100,14 @@ class WrapperMemory:
         groups = list(map(_refilled, self._first.groups, seen, parts))
         queue = tuple(parts[at : at + count] for at in range(count, len(parts), count))
         played = np.stack(np.unravel_index(choices, self.choice_counts), axis=1)
-        actions = [(played[:, group.positions, None],) for group in self.joint.spaces.groups]
+        actions = [
+            (group.spaces.action.all_values[played[:, group.positions]],)
+            for group in self.joint.spaces.groups
+        ]
+        links = None if self._links is None else self._links[loss]
         # The next observations are only stored, so any will do.
-        return _pack(
-            self.joint.update(JointState(groups, queue), actions, seen, rewards), len(rows)
-        )
+        moved = self.joint.update(JointState(groups, queue), actions, seen, rewards, None, links)
+        return _pack(moved, len(rows))
 
     def information_states(self, agent: int, views: np.ndarray) -> Arrays:
         """Each view with each observation, observation fastest, as arrays of (states, width)."""
@@ -94,6 +118,22 @@ class WrapperMemory:
         state = _refilled(first, (np.tile(values, (len(views), 1)),), internal)
         identity = tuple(np.full((len(views) * len(values), 1), agent) for _ in first.identity)
         return memory.information_state(state._replace(identity=identity))
+
+
+def _loss_patterns(joint: JointMemory) -> tuple[np.ndarray, np.ndarray | None]:
+    """The probability of each pattern of lost messages, and its links: (listener, sender)."""
+    if not joint.is_lossy:
+        return np.ones(1), None
+    count, plan, drop = len(joint.agents), joint.channel.plan, joint.options.drop or 0.0
+    pairs = [(x, y) for x in range(count) if plan.parts[x] for y in joint.topology.senders(x)]
+    if drop == 1:
+        return np.ones(1), np.zeros((1, count, count), bool)
+    if len(pairs) > _MOST_LOSSY_LINKS:
+        raise TooLarge(f"drop acts on {len(pairs):,} links, and {_MOST_LOSSY_LINKS} fit")
+    arrives = np.indices([2] * len(pairs), bool).reshape(len(pairs), 2 ** len(pairs)).T
+    links = np.zeros((len(arrives), count, count), bool)
+    links[:, [x for x, _ in pairs], [y for _, y in pairs]] = arrives
+    return np.where(arrives, 1 - drop, drop).prod(axis=1), links
 
 
 def team_rewards(game: FiniteGame, options: Options) -> Callable[[np.ndarray], np.ndarray]:

@@ -85,7 +85,7 @@ class Problem:
     def _advice(self, options: Options, deferred: bool | None) -> str:
         began, fitting = time.process_time(), None
         plain = replace(options, local=None, shared=None, shared_window=None)
-        for window in range(options.window + 1):
+        for window in range(options.longest_window + 1):
             smaller = replace(plain, window=window)
             if smaller == options or time.process_time() > began + _ADVICE_SECONDS:
                 break

@@ -143,6 +143,7 @@ class ControllerCandidate(Candidate):
             self.options,
             window=0,
             share="none",
+            signals=None,
             shared_window=None,
             remember_rewards=False,
             local=dict(zip(game.possible_agents, automata)),

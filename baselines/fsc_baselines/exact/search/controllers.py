@@ -26,10 +26,16 @@ class ChosenNodes:
         self.initial = np.zeros(agents + 1, np.int64)
         self.carried = np.array([agents])
         self.views: Sequence[np.ndarray] = [np.array([agent, agents]) for agent in range(agents)]
+        self.losses = np.ones(1)
         self._picked = picked.T
 
     def update(
-        self, rows: np.ndarray, observations: np.ndarray, choices: np.ndarray, rewards: np.ndarray
+        self,
+        rows: np.ndarray,
+        observations: np.ndarray,
+        choices: np.ndarray,
+        rewards: np.ndarray,
+        loss: np.ndarray,
     ) -> np.ndarray:
         return np.column_stack([self._picked[choices], (rows[:, -1] + 1) % self.period])
 

@@ -60,7 +60,7 @@ class Search:
         seconds_left: Callable[[], float],
     ) -> None:
         if choose_memory and len(problem.game.possible_agents) == 1:
-            options = replace(options, share="none")
+            options = replace(options, share="none", signals=None)
         self._problem = problem
         self._options = options
         self._rng = rng
@@ -126,7 +126,7 @@ class Search:
             cost = first.cost * (period if horizon is None else 1)
             self._waiting[MemorySpec(True, 1, period)] = (cost, first)
             # Without sharing, controllers can do whatever a window with a clock can.
-            if self._options.share != "none" or period in (1, horizon):
+            if self._options.sends or period in (1, horizon):
                 self._waiting[MemorySpec(False, int(period == 1), period)] = (cost, first)
 
     def _build(self, spec: MemorySpec) -> Candidate | None:
@@ -156,7 +156,7 @@ class Search:
         for spec, (cost, _) in self._waiting.items():
             is_short = not spec.is_learned and spec.size <= _SHORT_WINDOW
             is_plain = spec.period in (1, self._problem.horizon)
-            if self._options.share != "none" and is_short and is_plain and cost <= max_cost:
+            if self._options.sends and is_short and is_plain and cost <= max_cost:
                 return self._first_run(spec)
         return 0.0
 

@@ -30,11 +30,10 @@ def upgrade_checkpoint(arrays: Snapshot, memory: JointMemory, settings: Training
     if "attempts" not in arrays:
         return _upgrade_learner(arrays, memory, settings)
     attempts, upgraded = unpack_json(arrays["attempts"]), {"rng": arrays["rng"]}
-    spaces = memory.spaces.observation_spaces, memory.spaces.action_spaces
     for number, attempt in enumerate(attempts):
         attempt[1] = described = upgrade_options(attempt[1], 1)
         code = {"share": memory.options.share} if described["share"] == CODE else {}
-        learned = JointMemory(*spaces, build_options(described, {}, code))
+        learned = memory.with_options(build_options(described, {}, code))
         own = _upgrade_learner(within(str(number), arrays), learned, settings)
         upgraded |= under(str(number), own)
     return {**upgraded, "attempts": pack_json(attempts)}

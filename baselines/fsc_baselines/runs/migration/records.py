@@ -10,6 +10,7 @@ from fsc_wrappers.games import GAMES
 
 # What format 1 did, where today's default may decide otherwise.
 _FIRST_OPTIONS = {"teams": None, "remember": "all", "multi_agent": False}
+_SECOND_OPTIONS = dict.fromkeys(("signals", "max_neighbours", "drop"))
 # Those that format 2 lacked. No run of it uses the last four.
 _SECOND_SETTINGS = {
     name: getattr(Training, name)
@@ -21,7 +22,7 @@ _SECOND_DEFAULTS = {"target_kl": 0.02, "cg_steps": 6, "damping": 0.05, "memory_s
 
 def upgrade_options(described: dict[str, Any], version: int) -> dict[str, Any]:
     """Memory options as JSON of format `version`, in the current one."""
-    return described if version >= 2 else {**described, **_FIRST_OPTIONS}
+    return _SECOND_OPTIONS | described | (_FIRST_OPTIONS if version < 2 else {})
 
 
 def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
@@ -31,9 +32,10 @@ def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
         env["given_horizon"] = _given_horizon(env)
         env["kwargs"] = Environment(None, env["kwargs"], env["given_horizon"]).kwargs
         env["digest"] = None
-        options = upgrade_options(record["options"], record["format"])
         added = {"digests": {}, "defaulted": ["remember", "multi_agent"]}
-        record = {**record, "env": env, "options": options, **added}
+        record = {**record, "env": env, **added}
+    if record["format"] < 3:
+        record = {**record, "options": upgrade_options(record["options"], record["format"])}
     if record["format"] < 3 and record["command"] == "train":
         record = {**record, "settings": {**_SECOND_SETTINGS, **record["settings"]}}
         kept = [name for name, x in _SECOND_DEFAULTS.items() if record["settings"][name] == x]
