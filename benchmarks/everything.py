@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 problems = ["--problems", os.environ["FSC_PROBLEMS"]] if "FSC_PROBLEMS" in os.environ else []
-scripts = {"wrappers": [], "vector": [], "simulators": []}
+scripts = {"wrappers": [], "vector": [], "simulators": [], "channel": []}
 scripts |= {"training": [], "standard": [], "memories": [], "exact": problems}
 for name, arguments in scripts.items():
     command = [sys.executable, Path(__file__).with_name(f"{name}.py"), *arguments]

@@ -136,7 +136,7 @@ def _plain_actions(codec: Codec, agent: Any) -> spaces.Space[Any]:
     return spaces.Box(low, high) if leaf.is_integer else leaf.space
 
 
-def _with_real_signal(box: spaces.Box) -> spaces.Box:
+def _with_real_signal(box: Any) -> spaces.Box:
     """A flat Box with one more number, whose range -1 to 1 is shared evenly among the symbols."""
     low, high = (np.append(end, x).astype(box.dtype) for end, x in ((box.low, -1), (box.high, 1)))
     return spaces.Box(low, high, dtype=low.dtype.type)

@@ -81,7 +81,7 @@ class AgentsWrapper(MemoryWrapper):
         """The space of one action of `agent`, with its signal if it has one."""
         own = self.memory.spaces
         if not own.signals and hasattr(self, "env"):  # which may change its spaces as it goes
-            return self.env.action_space(agent)  # type: ignore[no-any-return]
+            return self.env.action_space(agent)
         own.check_agents([agent])
         return own.action_spaces[agent]
 

@@ -21,6 +21,10 @@ def test_custom_memories():
     assert min(found.values()) > -12
 
 
+def test_agents_in_separate_processes_play_the_wrapped_policys_episodes():
+    assert "the same as with policy.wrap" in run(sys.executable, "examples/separate_processes.py")
+
+
 def test_ppo_needs_the_memory_on_popgym():
     found = results("popgym_ppo")
     assert found["window 0"] < -0.4

@@ -98,7 +98,7 @@ def test_the_quick_report_has_every_figure_and_a_verdict_on_each_claim(tmp_path,
     report = (tmp_path / "report.md").read_text()
     assert all(claim in report for claim in verdicts)
     pictures = re.findall(r"\((\w+\.png)\)", report)
-    assert len(pictures) == 5
+    assert len(pictures) == 6
     assert all(Image.open(tmp_path / name).width > 500 for name in pictures)
 
 

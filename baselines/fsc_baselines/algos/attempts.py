@@ -28,11 +28,25 @@ class Record:
     episodes: float = 0.0
     total_return: float = 0.0
     length: float = 0.0
+    batches: int = 0  # that are scored
+    squares: float = 0.0  # the sum over them of episodes times the squared return
     estimators: list[int] = field(default_factory=list)  # those that it is held to, if any
 
     @property
     def score(self) -> float:
         return self.total_return / self.episodes if self.episodes else -math.inf
+
+    @property
+    def error(self) -> float:
+        """The standard error of `score`, from its spread over the batches."""
+        if self.batches < 2:
+            return math.inf
+        return (max(self.squares / self.episodes - self.score**2, 0) / (self.batches - 1)) ** 0.5
+
+    def begin_turn(self, progress: float) -> None:
+        """Forget the score."""
+        self.began, self.batches = progress, 0
+        self.episodes = self.total_return = self.squares = 0.0
 
 
 class Attempt:
@@ -56,8 +70,11 @@ class Attempt:
         record.steps += steps
         record.length = float(metrics.get("length", record.length))
         if is_scored and "return" in metrics:
-            record.episodes += float(metrics["episodes"])
-            record.total_return += float(metrics["episodes"]) * float(metrics["return"])
+            episodes, mean = float(metrics["episodes"]), float(metrics["return"])
+            record.batches += 1
+            record.episodes += episodes
+            record.total_return += episodes * mean
+            record.squares += episodes * mean**2
         return Iteration(steps, metrics)
 
 

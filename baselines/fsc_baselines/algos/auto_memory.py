@@ -30,6 +30,7 @@ _SCORED_SHARE = 0.5  # the end of a turn, by which it is judged
 # Numbers of `Estimators`' candidates. With none, the learner chooses by its own measurements,
 # which show little where a policy has many parameters. Returns can still tell them apart.
 _HORIZONS: tuple[list[int], ...] = ([0, 1], [2, 3], [])
+_REVIEW = 0.04  # of the budget, after which the winner's return is compared with its best so far
 _HEDGED = [1, 3]
 _MOST_NUMBERS = 2**12  # that a candidate may add to an agent's information state
 _MOST_CLOCKED = 64  # steps of an episode
@@ -73,12 +74,14 @@ class AutoLearner:
         self._waiting = candidates(task.env.memory, task.longest, settings.algo == "tabular")
         self._entrants = len(self._waiting)
         self._heat = self._turn = 0
+        self._floor = -math.inf  # a return that the winner has surely had
         self._dropped: list[dict[str, Any]] = []
         self._attempts = [self._begin(self._waiting[0], Record())]
 
     def iterate(self, steps: int, progress: float) -> Iteration:
         if self._heat == len(_HEATS):
-            return self._attempts[0].iterate(progress, is_scored=False)
+            self._review(progress)
+            return self._attempts[0].iterate(progress, is_scored=True)
         attempt = self._attempts[self._turn]
         record = attempt.record
         entrants = len(self._attempts) if self._heat else self._entrants
@@ -98,8 +101,24 @@ class AutoLearner:
             hedged = Record(self._turn, estimators=_HEDGED * self._may_shorten)
             self._attempts.append(self._begin(self._waiting[self._turn], hedged))
         if self._heat < len(_HEATS):
-            record = self._attempts[self._turn].record
-            record.began, record.episodes, record.total_return = progress, 0.0, 0.0
+            self._attempts[self._turn].record.begin_turn(progress)
+
+    def _review(self, progress: float) -> None:
+        """Lengthen the winner's horizon if its return has fallen.
+
+        A horizon that is too short can win its heat by leaving a good policy as it is. Its bias
+        shows only later.
+        """
+        (winner,) = self._attempts
+        record = winner.record
+        if progress < record.began + _REVIEW or record.batches < 2 or progress > 1 - _REVIEW:
+            return
+        if record.estimators and record.score + 2 * record.error < self._floor:
+            longer = _HORIZONS[_HORIZONS.index(record.estimators) + 1]
+            self._attempts, self._floor = [self._fork(winner, longer)], -math.inf
+            winner.env.close()
+        self._floor = max(self._floor, record.score - 2 * record.error)
+        self._attempts[0].record.begin_turn(progress)
 
     def _next_heat(self) -> None:
         ranked, kept = self._ranked(), _HEATS[self._heat].kept
@@ -138,11 +157,11 @@ class AutoLearner:
         return self._ranked()[0].learner.defaults()
 
     def snapshot(self) -> Snapshot:
-        race = pack_json([self._heat, self._turn, self._dropped])
+        race = pack_json([self._heat, self._turn, self._dropped, self._floor])
         return {"race": race, **save_attempts(self._attempts)}
 
     def restore(self, arrays: Snapshot) -> None:
-        self._heat, self._turn, self._dropped = unpack_json(arrays["race"])
+        self._heat, self._turn, self._dropped, self._floor = unpack_json(arrays["race"])
         self._attempts = load_attempts(arrays, self._given, self._begin)
 
 

@@ -29,7 +29,8 @@ def export(controller: Controller, path: str | os.PathLike[str]) -> None:
         raise ValueError(f"{name} is made of Python functions, which ONNX cannot hold")
     step = Step(controller).eval()
     logger = logging.getLogger("torch.onnx")  # it reports every optional package that is missing
-    level, _ = logger.level, logger.setLevel(logging.ERROR)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             program: Any = torch.onnx.export(
@@ -93,7 +94,7 @@ class Step(torch.nn.Module):
         xp, has_begun = namespace(state), state[:, :1] > 0
         (seen,) = _unpack(inputs["observation"][None], [self._seen])
         last, local, shared, clock, action, *sent = _unpack(state[:, 1:], self._kept)
-        first = memory.initial(seen, np.array([self._position]))
+        first: Any = memory.initial(seen, np.array([self._position]))
         before = first._make([last, local, shared, clock, first.identity])
         blank = [xp.asarray(x)[None] for x in self._message]
         sent = [_where(has_begun, own, blank) for own in sent]

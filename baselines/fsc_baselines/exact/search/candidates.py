@@ -143,7 +143,6 @@ class ControllerCandidate(Candidate):
             self.options,
             window=0,
             share="none",
-            signals=None,
             shared_window=None,
             remember_rewards=False,
             local=dict(zip(game.possible_agents, automata)),

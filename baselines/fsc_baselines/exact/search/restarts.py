@@ -71,7 +71,8 @@ class Search:
         self._built: dict[MemorySpec, Candidate | None] = {}
         # Memories not yet tried, each with its estimated cost and the candidate that it extends.
         self._waiting: dict[MemorySpec, tuple[float, Candidate]] = {}
-        first = replace(options, window=0) if choose_memory else options
+        self._shortest = int(bool(options.signals))  # window, as signals need one to be heard
+        first = replace(options, window=self._shortest) if choose_memory else options
         self._first = FixedCandidate(problem, first, problem.chain(first))
         self._first.keep_if_best(self._first.chain.uniform())
         self.best: Candidate = self._first
@@ -80,7 +81,7 @@ class Search:
         if choose_memory and problem.horizon is None and self._first.chain.is_common:
             self._refiner = Refiner(problem.graph(reactive(options)), problem.discount)
         if choose_memory:
-            self._built[MemorySpec(False, 0, 1)] = self.best
+            self._built[MemorySpec(False, self._shortest, 1)] = self.best
             self._plan()
 
     @property
@@ -124,10 +125,12 @@ class Search:
             periods = [horizon, *periods[:1]]
         for period in periods:
             cost = first.cost * (period if horizon is None else 1)
-            self._waiting[MemorySpec(True, 1, period)] = (cost, first)
+            if not self._options.signals:  # controllers would send none
+                self._waiting[MemorySpec(True, 1, period)] = (cost, first)
             # Without sharing, controllers can do whatever a window with a clock can.
             if self._options.sends or period in (1, horizon):
-                self._waiting[MemorySpec(False, int(period == 1), period)] = (cost, first)
+                window = max(int(period == 1), self._shortest)
+                self._waiting[MemorySpec(False, window, period)] = (cost, first)
 
     def _build(self, spec: MemorySpec) -> Candidate | None:
         if spec not in self._built:
@@ -156,7 +159,7 @@ class Search:
         for spec, (cost, _) in self._waiting.items():
             is_short = not spec.is_learned and spec.size <= _SHORT_WINDOW
             is_plain = spec.period in (1, self._problem.horizon)
-            if self._options.sends and is_short and is_plain and cost <= max_cost:
+            if self._options.share != "none" and is_short and is_plain and cost <= max_cost:
                 return self._first_run(spec)
         return 0.0
 
@@ -210,7 +213,8 @@ class Search:
     def _run_from_scratch(self, candidate: Candidate) -> float:
         rng = self._rng
         schedule, noise = Schedule(iterations=30, step=0.5), 0.0
-        if candidate.runs or isinstance(candidate, ControllerCandidate):
+        # Nodes and signals are all alike under the uniform policy, which is therefore a saddle.
+        if candidate.runs or isinstance(candidate, ControllerCandidate) or self._options.signals:
             # In the deferred form, optimism covers the observations too, which seldom helps.
             optimistic_share = 0.4 if candidate.chain.factors.is_deferred else 0.8
             noise = _log_uniform(rng, 0.2, 3)

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from fsc_baselines.report.paper import learning, standard, theory
+from fsc_baselines.report.paper import communication, learning, standard, theory
 from fsc_baselines.report.paper.study import Section, Study, Verdict
 from fsc_baselines.runs.files import write_bytes
 from fsc_baselines.runs.folder import new_folder
@@ -19,6 +19,8 @@ _EXPERIMENTS = (
     learning.memory_against_reactive,
     learning.foraging,
     learning.window_lengths,
+    communication.bits_and_loss,
+    communication.learned_communication,
     theory.gap_against_iterations,
     theory.gap_against_agents,
 )
