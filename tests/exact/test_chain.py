@@ -85,8 +85,8 @@ def value_over_every_trajectory(game, policy, horizon):
         return [(each[:, group.positions, None],) for group in team.spaces.groups]
 
     def take(nest, rows):
-        if isinstance(nest, np.ndarray):
-            return nest[rows]
+        if isinstance(nest, np.ndarray | None):
+            return nest if nest is None else nest[rows]
         return getattr(nest, "_make", tuple)([take(part, rows) for part in nest])
 
     state, seen = np.nonzero(kernel[-1])
