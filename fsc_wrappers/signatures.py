@@ -20,8 +20,8 @@ def takes_fields(*kinds: Any, keeps_rest: bool = False) -> Callable[[Function], 
         keeps_rest: Whether it takes other keywords too.
 
     >>> from fsc_wrappers import Options
-    >>> inspect.signature(takes_fields(Options)(lambda **options: None)).parameters["window"]
-    <Parameter "window: 'int' = 2">
+    >>> inspect.signature(takes_fields(Options)(lambda **options: None)).parameters["clock"]
+    <Parameter "clock: 'int | None' = None">
     """
 
     def decorate(function: Function) -> Function:

@@ -93,19 +93,22 @@ class BatchedMemory:
         self._trackers.append(tracker)
         return tracker
 
-    def follow(self, options: Options) -> Tracker:
+    def follow(self, options: Options, audible: np.ndarray | None = None) -> Tracker:
         """Let a second memory follow the same episodes, from the next reset of every copy.
 
         Args:
             options: What it remembers and hears.
+            audible: Shape (copies, agents). It hears only these agents. None is all True.
 
         Returns:
             An object with that `memory`, and its `state` now.
         """
         self.state = STOPPED
         if self.env.takes_turns:
-            self.env.add_memory(options)  # type: ignore[attr-defined]
-        return self._track(self.memory.with_options(options))
+            self.env.add_memory(options, audible)  # type: ignore[attr-defined]
+        tracker = self._track(self.memory.with_options(options))
+        tracker.audible = audible
+        return tracker
 
     def reset(
         self,

@@ -42,12 +42,14 @@ class TurnCopies(BatchedEnv):
         self._states: list[Arrays] = []
         self._movers: list[Any] = [None] * len(envs)  # positions; None once an episode is over
 
-    def add_memory(self, options: Options) -> None:
+    def add_memory(self, options: Options, audible: np.ndarray | None) -> None:
         """Let one more memory follow the same games, from the next reset of all."""
         if options.signals or self.spaces.signals:
             raise ValueError("two memories cannot follow one turn-based game with signals")
-        for layers, env in zip(self._layers, self._given):
+        for row, (layers, env) in enumerate(zip(self._layers, self._given)):
             layers.append(AECMemory(_Bypass(layers[-1], env), **vars(options)))
+            if audible is not None:
+                layers[-1].rounds.audible = audible[row]
         self._states = []
 
     def reset(

@@ -44,7 +44,7 @@ class AECMemory(AgentsWrapper, BaseWrapper[Any, Any, Any]):
         self.observation_spaces = self._use(memory_for(env, Options(**options)))
         self.action_spaces = self.memory.spaces.action_spaces
         self.metadata = getattr(env, "metadata", {})
-        self._rounds = RoundMemory(self.memory)
+        self.rounds = RoundMemory(self.memory)
         self._positions = self.memory.spaces.positions
         self._is_individual = self.memory.options.reward == "individual"
         self._has_begun = False
@@ -76,7 +76,7 @@ class AECMemory(AgentsWrapper, BaseWrapper[Any, Any, Any]):
 
     def _begin(self, seed: int | None = None) -> None:
         self.memory.spaces.check_agents(self.env.agents)
-        self._rounds.reset(seed)
+        self.rounds.reset(seed)
         self._has_begun = True
         self._observations, self._moved, self._waiting = {}, set(), set(self.env.agents)
         self._earned = {}
@@ -94,7 +94,7 @@ class AECMemory(AgentsWrapper, BaseWrapper[Any, Any, Any]):
             return None
         self._settle()
         earned = self._earned.get(agent, 0)
-        return self._rounds.agent_state(self._positions[agent], observation, earned)
+        return self.rounds.agent_state(self._positions[agent], observation, earned)
 
     def step(self, action: Any) -> None:
         env = self.env
@@ -115,7 +115,7 @@ class AECMemory(AgentsWrapper, BaseWrapper[Any, Any, Any]):
         self._observations = {}
         self._pay(agent, counts=moves)
         if self._moved and self._is_round_over():
-            self._rounds.end_round()
+            self.rounds.end_round()
             self._moved, self._waiting = set(), set(env.agents)
 
     def _move(self, agent: Hashable, action: Any) -> None:
@@ -123,9 +123,9 @@ class AECMemory(AgentsWrapper, BaseWrapper[Any, Any, Any]):
         if observation is None:
             raise ValueError(f"agent {agent!r} is to move, but its observation is None")
         position, earned = self._positions[agent], self._earned.get(agent, 0)
-        turn = self._rounds.prepare(position, observation, action, earned, self.env)
+        turn = self.rounds.prepare(position, observation, action, earned, self.env)
         self.env.step(self.memory.spaces.of_agent[position].signals.bare_value(action))
-        self._rounds.record(position, turn)
+        self.rounds.record(position, turn)
         self._moved.add(agent)
 
     def _observation(self, agent: Hashable) -> Arrays | None:
@@ -136,7 +136,7 @@ class AECMemory(AgentsWrapper, BaseWrapper[Any, Any, Any]):
             if (observation := self.env.observe(agent)) is None:
                 return None
             position = self._positions[agent]
-            self._observations[agent] = self._rounds.read_observation(position, observation)
+            self._observations[agent] = self.rounds.read_observation(position, observation)
         return self._observations[agent]
 
     def _is_done(self, agent: Hashable) -> bool:

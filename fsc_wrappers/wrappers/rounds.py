@@ -38,6 +38,7 @@ class RoundMemory:
         self._state = JointState([], ())  # its observations and local states stay the first ones
         self._last_turns: dict[int, Turn] = {}
         self._sent: dict[int, Turn] = {}  # in this round
+        self.audible = np.ones(len(memory.agents), bool)  # the others' messages are not sent
 
     def reset(self, seed: int | None = None) -> None:
         """Forget everything."""
@@ -92,7 +93,9 @@ class RoundMemory:
 
     def record(self, agent: int, turn: Turn) -> None:
         """Keep what `prepare` gave."""
-        self._last_turns[agent] = self._sent[agent] = turn
+        self._last_turns[agent] = turn
+        if self.audible[agent]:
+            self._sent[agent] = turn
 
     def end_round(self) -> None:
         """Pass the round's messages on, and advance the clock."""

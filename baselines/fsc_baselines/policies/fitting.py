@@ -36,7 +36,7 @@ def check_same(own: JointMemory, other: JointMemory) -> None:
     differences = [] if own.spaces.signals == other.spaces.signals else ["signals"]
     if not differences:
         for agent, name in zip(own.agents, other.agents):
-            check_spaces(own, agent, other, name)
+            _check_spaces(own, agent, other, name)
     names = _OWN + _HEARD * (not own.channel.is_silent)
     names += ("reward", "teams") * own.options.remember_rewards
     if own.options is not other.options:
@@ -53,7 +53,7 @@ def check_same(own: JointMemory, other: JointMemory) -> None:
         )
 
 
-def check_spaces(own: JointMemory, agent: Hashable, other: JointMemory, name: Hashable) -> None:
+def _check_spaces(own: JointMemory, agent: Hashable, other: JointMemory, name: Hashable) -> None:
     """Refuse an agent `name` of `other` whose spaces are not those of the policy's `agent`."""
     if own.of(agent).spaces.signature != other.of(name).spaces.signature:
         ours, theirs = own.spaces, other.spaces

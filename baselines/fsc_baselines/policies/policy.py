@@ -126,12 +126,17 @@ class Policy:
         }
         by_form, wanted = dict(actors), [fitting.form_of(x) for x in memory.groups]
         if len(by_form) < len(actors) or not by_form.keys() >= set(wanted):
-            if len(own.groups) == len(memory.groups) == 1:
-                fitting.check_spaces(own, own.agents[0], memory, memory.agents[0])
+            cause = (
+                "For a team of another size, train one network for alike agents with "
+                "agent_id=False, and with pool or max_neighbours if they share"
+            )
+            if {x.spaces.signature for x in memory.groups} - {
+                x.spaces.signature for x in own.groups
+            }:
+                cause = "Their observation or action spaces differ too"
             raise ValueError(
                 f"the policy is for the agents {own.agents[:20]}, but the environment has "
-                f"{memory.agents[:20]}. For a team of another size, train one network for alike "
-                "agents with agent_id=False, and with pool or max_neighbours if they share"
+                f"{memory.agents[:20]}. {cause}"
             )
         fitting.check_same(memory.with_options(own.options), memory)
         each = zip(memory.agents, memory.spaces.group_numbers)

@@ -53,16 +53,10 @@ class Lineup:
         return act
 
     def _follow(self, env: BatchedMemory, player: Policy, seats: np.ndarray, greedy: bool) -> Act:
-        tracker = env.follow(player.memory.options)
-        player.check(tracker.memory)
         is_read = np.array([_is_understood(player.memory, x) for x in self.players])
         audible = is_read[seats, np.arange(seats.shape[1])]
-        if not player.memory.channel.is_silent and not audible.all():
-            tracker.audible = audible
-            if env.env.takes_turns and player.memory.options.teams is None:
-                raise ValueError(
-                    "in a turn-based game, policies that play together must share alike"
-                )
+        tracker = env.follow(player.memory.options, None if audible.all() else audible)
+        player.check(tracker.memory)
         ours, theirs = (x.memory.spaces for x in (env, tracker))
         there = Regrouping(ours.partition, theirs.partition)
         back = partial(
