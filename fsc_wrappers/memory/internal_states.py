@@ -147,8 +147,13 @@ class CustomState:
         no_rows = [Record(x.spec, tuple(a[None][:0] for a in x.spec.blank)) for x in inputs]
         memory.check(*(record for record, x in zip(no_rows, inputs) for _ in range(x.size)))
         if isinstance(memory, Rule) or not type(memory).__module__.startswith("fsc_wrappers."):
-            examples = tuple(np.tile(x, size) for spec, size in inputs for x in spec.example)
-            check_repeats("its update", self.update, self.initial, examples)
+            fields = [(field, x.size) for x in inputs for field in x.spec.fields.values()]
+
+            def step(state: Arrays, *values: Arrays) -> Arrays:
+                each = zip(values, fields)  # every slot holds the same record
+                return self.update(state, tuple(np.tile(x, n) for own, (_, n) in each for x in own))
+
+            check_repeats("its update", step, [codec, *(field for field, _ in fields)])
 
     def update(self, state: Arrays, inputs: Arrays) -> Arrays:
         records: list[tuple[RecordSpec, Arrays]] = []

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable
-from functools import partial
 
 import numpy as np
 from gymnasium import spaces
@@ -52,8 +51,11 @@ class Recorder:
             sent["signal"] = Codec(spaces.Discrete(own.signals.count), "signal")
         self.message = RecordSpec(sent)
         if isinstance(share, Message):
-            examples = own.observation.nearest(1), own.action.nearest(1)
-            check_repeats("the message function", partial(self.send, acted=None), *examples)
+            check_repeats(
+                "the message function",
+                lambda seen, played: self.send(seen, played, None),
+                [own.observation, own.action],
+            )
 
     def _remembered(self, observation: Arrays) -> Arrays:
         kept = [observation[at] for at in self._arrays]
@@ -114,14 +116,14 @@ def from_rows(
     return arrays
 
 
-def check_repeats(name: str, function: Callable[..., Arrays], *examples: Arrays) -> None:
-    """Refuse a user's function that gives two results for the same batch of `examples`."""
-    rows = min(_TRIAL_ROWS, 1 + 2**20 // sum(x.size for own in examples for x in own))
+def check_repeats(name: str, function: Callable[..., Arrays], codecs: list[Codec]) -> None:
+    """Refuse a user's function that gives two results for one batch of values of `codecs`."""
+    rows = min(_TRIAL_ROWS, 1 + 2**18 // sum(len(x) for codec in codecs for x in codec.blank))
+    rng = np.random.default_rng(0)
     try:
-        first, second = (
-            function(*[tuple([np.tile(x, (rows, 1)) for x in own]) for own in examples])
-            for _ in range(2)
-        )
+        with np.errstate(all="ignore"):
+            values = [codec.samples(rows, rng) for codec in codecs]
+            first, second = function(*values), function(*values)
     except Exception:  # it may be for another array library, or expect no such values
         return
     if not all(np.array_equal(x, y, equal_nan=True) for x, y in zip(first, second)):

@@ -181,6 +181,12 @@ class Codec:
         """The value of the space that is nearest to `number` in every part."""
         return self._join([leaf.nearest(number) for leaf in self.discrete + self.numeric])
 
+    def samples(self, rows: int, rng: np.random.Generator) -> Arrays:
+        """Some values: any of the discrete parts, and small numbers in the others."""
+        discrete = [rng.integers(self.sizes, size=(rows, len(self.sizes)))] * bool(self.discrete)
+        numbers = (x.clip(rng.normal(0, 2, (rows, x.width))).astype(x.dtype) for x in self.numeric)
+        return (*discrete, *numbers)
+
     def index(self, arrays: Arrays) -> Array:
         """Count discrete values from 0, the last part fastest. An empty slot is EMPTY."""
         first, xp = arrays[0][..., 0], namespace(arrays[0])

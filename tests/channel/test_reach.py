@@ -42,12 +42,13 @@ def team(make, options, seed):
         yield dict(zip(AGENTS, env.step((0,) * 5)[0]))
 
 
-def team_vector(make, options, seed):
-    inner = gymnasium.vector.SyncVectorEnv([partial(WalkingTeam, **make.keywords)] * 2)
-    envs = fsc.wrap(inner, **options)
+def team_vector(make, options, seed, kind=gymnasium.vector.SyncVectorEnv):
+    inner = kind([partial(WalkingTeam, **make.keywords)] * 2)
+    envs = fsc.wrap(inner, multi_agent=True, **options)
     yield dict(zip(AGENTS, (x[1] for x in envs.reset(seed=[0, seed])[0])))
     for _ in range(STEPS):
         yield dict(zip(AGENTS, (x[1] for x in envs.step(([0, 0],) * 5)[0])))
+    envs.close()
 
 
 def vector(make, options, seed, workers=0):
@@ -163,9 +164,12 @@ def test_every_api_and_library_hears_and_loses_the_same(name, options, pool, see
             np.testing.assert_array_equal(found[agent], wanted[agent])
 
 
-def test_workers_hear_and_lose_the_same():
+@pytest.mark.parametrize(
+    "api", [partial(vector, workers=2), partial(team_vector, kind=gymnasium.vector.AsyncVectorEnv)]
+)
+def test_workers_hear_and_lose_the_same(api):
     make, options = partial(Walkers, paths=1), {"neighbours": flagged, "drop": 0.3}
-    for wanted, found in zip(parallel(make, options, 5), vector(make, options, 5, workers=2)):
+    for wanted, found in zip(parallel(make, options, 5), api(make, options, 5), strict=True):
         np.testing.assert_equal(found, wanted)
 
 
@@ -320,7 +324,7 @@ def test_bad_options_are_named(options, cause):
 
 def test_a_random_message_or_memory_is_refused():
     rng, bit = np.random.default_rng(), gymnasium.spaces.Discrete(2)
-    noisy = fsc.Message(lambda seen, _: seen ^ (rng.random(len(seen)) < 0.05), bit)
+    noisy = fsc.Message(lambda seen, sent: seen ^ (sent == 0) & (rng.random(len(seen)) < 0.05), bit)
     with pytest.raises(ValueError, match=r"message function gave two results.*use drop"):
         fsc.make("mabc", share=noisy)
     with pytest.raises(ValueError, match="local memory: its update gave two results"):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fsc_wrappers as fsc
-from fsc_baselines import cross_play, evaluate, load, train
+from fsc_baselines import cross_play, evaluate, load, plot, show, sweep, train
 from fsc_baselines.cli import main
 
 SHORT = {"env_kwargs": {"length": 1}, "total_timesteps": 100_000, "eval_episodes": 100}
@@ -107,6 +107,24 @@ def test_a_run_on_a_real_channel_is_stored_and_resumed(tmp_path, memory, capsys)
 
 
 def test_windows_by_agent_are_stored(tmp_path):
-    train("mabc", window={"0": 0, "1": 3}, out=tmp_path, total_timesteps=100, eval_episodes=1)
+    flags = ["--total-timesteps=100", "--eval-episodes=1", f"--out={tmp_path}"]
+    assert main(["train", "mabc", "--window", '{"0": 0, "1": 3}', *flags]) == 0
     assert load(tmp_path).options["window"] == {"0": 0, "1": 3}
     assert evaluate(tmp_path, episodes=10, exact=False).information.startswith("window 0 for 0")
+
+
+def test_a_sweep_over_the_channel_is_tabled_plotted_and_shown(tmp_path):
+    settings = {
+        "total_timesteps": 400,
+        "num_envs": 4,
+        "eval_episodes": 2,
+        "critic": "central",
+        "workers": 1,
+    }
+    vary = {"signals": [2, 4], "neighbours": [fsc.Radius(1), fsc.Radius(2)]}
+    result = sweep("lbf", seeds=1, vary=vary, drop=0.1, max_neighbours=1, out=tmp_path, **settings)
+    assert sorted(row["bits"] for row in result.summary) == [1, 1, 2, 2]
+    assert len(plot(tmp_path, tmp_path / "curves.png")) == 4
+    run = next(tmp_path.rglob("seed-0"))
+    assert show(run).out.exists()
+    assert " saying " in show(run, controller=True).table[0]["action"]

@@ -96,3 +96,25 @@ def test_a_run_of_format_2_keeps_its_policy_and_learns_on(tmp_path, name):
     assert not old["design"].any()
     more = train(out=copy, resume=True, total_timesteps=stored["steps"] + 500, eval_episodes=50)
     assert more.mean_return == pytest.approx(stored["return"], rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "run", sorted((FIXTURES.parent / "format-3").iterdir()), ids=lambda x: x.name
+)
+def test_a_run_of_format_3_keeps_its_score_and_learns_on(tmp_path, run):
+    folder = RunFolder(run)
+    stored, scored = (
+        folder.result(),
+        evaluate(run, episodes=400, gap_seconds=0, exact=run.name == "solved"),
+    )
+    assert (scored.information, scored.bits) == (stored["information"], stored["bits"])
+    if folder.record()["command"] == "solve":
+        assert scored.value == pytest.approx(stored["value"])
+        return
+    spread = 4 * (stored["return_se"] + scored.return_se) + 0.01
+    assert scored.mean_return == pytest.approx(stored["return"], abs=spread)
+    copy = shutil.copytree(run, tmp_path / "run")
+    train(out=copy, resume=True, eval_episodes=1)  # the budget is spent
+    np.testing.assert_equal(*([x.snapshot() for x in load(y).distinct_actors] for y in (run, copy)))
+    more = train(out=copy, resume=True, total_timesteps=stored["steps"] + 500, eval_episodes=1)
+    assert more.steps > stored["steps"]

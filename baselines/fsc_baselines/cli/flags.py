@@ -22,7 +22,7 @@ T = TypeVar("T")
 Typed = dict[str, Any]  # the values of the flags that were typed, by the name of their field
 
 
-def _json_flag(kind: type, name: str) -> Any:
+def _json_flag(kind: Any, name: str, metavar: str = "JSON") -> Any:
     def read(arguments: list[str]) -> Any:
         value = json.loads(arguments[0])
         if not isinstance(value, kind):
@@ -31,7 +31,7 @@ def _json_flag(kind: type, name: str) -> Any:
 
     return tyro.constructors.PrimitiveConstructorSpec(
         nargs=1,
-        metavar="JSON",
+        metavar=metavar,
         instance_from_str=read,
         is_instance=lambda value: value is None or isinstance(value, kind),
         str_from_instance=lambda value: [json.dumps(value)],
@@ -40,6 +40,7 @@ def _json_flag(kind: type, name: str) -> Any:
 
 JsonObject = Annotated[dict[Any, Any] | None, _json_flag(dict, "object")]
 JsonList = Annotated[list[Any] | None, _json_flag(list, "list")]
+Windows = Annotated[int | dict[Any, Any] | None, _json_flag(int | dict, "integer or object", "INT")]
 
 
 class Report(NamedTuple):
@@ -96,8 +97,9 @@ class TrainingFlags(Unchecked, Training):
 class MemoryFlags(Unchecked, Options):
     """What each agent remembers and hears."""
 
-    window: int = 2
-    """Own past steps (observation and action) that an agent keeps. 0 is the reactive policy."""
+    window: Windows = 2  # type: ignore[assignment]
+    """Own past steps (observation and action) that an agent keeps. 0 is the reactive policy. By
+    agent, it is such as '{"0": 3, "1": 1}'."""
     share: Share | None = None
     """What each agent sends. By default observations in a bundled game, or where another flag
     says that agents are on one side; otherwise nothing."""

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import tyro
 
 import fsc_baselines
-from fsc_baselines.cli.flags import EnvFlags, MemoryFlags, Output, Report, Typed, heading
+from fsc_baselines.cli.flags import EnvFlags, MemoryFlags, Output, Report, Typed, Windows, heading
 from fsc_baselines.cli.progress import progress_bar
 from fsc_baselines.exact.settings import Solving
 from fsc_baselines.runs.reports import as_json
@@ -29,7 +29,7 @@ class ProblemFlags(EnvFlags):
 class OpenMemoryFlags(MemoryFlags):
     """What each agent remembers and hears. With no window and no clock, the search chooses."""
 
-    window: int | None = None  # type: ignore[assignment]
+    window: Windows = None
     """Own past steps that an agent keeps. With --plain or --clock, 2 by default."""
 
 

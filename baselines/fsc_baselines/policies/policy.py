@@ -130,9 +130,8 @@ class Policy:
                 "For a team of another size, train one network for alike agents with "
                 "agent_id=False, and with pool or max_neighbours if they share"
             )
-            if {x.spaces.signature for x in memory.groups} - {
-                x.spaces.signature for x in own.groups
-            }:
+            known = {x.spaces.signature for x in own.groups}
+            if any(x.spaces.signature not in known for x in memory.groups):
                 cause = "Their observation or action spaces differ too"
             raise ValueError(
                 f"the policy is for the agents {own.agents[:20]}, but the environment has "

@@ -29,7 +29,10 @@ class Names:
         return str(self._observations[int(agent)][value])
 
     def action(self, agent: Any, value: Any) -> str:
-        return brief(value) if self._actions is None else str(self._actions[int(agent)][value])
+        if self._actions is None:
+            return brief(value)
+        played, *signal = np.ravel(value)  # a game's own actions are Discrete
+        return " saying ".join(map(str, [self._actions[int(agent)][played], *signal]))
 
 
 def brief(value: Any) -> str:
