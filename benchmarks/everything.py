@@ -11,6 +11,7 @@ from pathlib import Path
 problems = ["--problems", os.environ["FSC_PROBLEMS"]] if "FSC_PROBLEMS" in os.environ else []
 scripts = {"wrappers": [], "vector": [], "simulators": [], "channel": []}
 scripts |= {"training": [], "standard": [], "memories": [], "exact": problems}
+scripts |= {"search": []} if problems else {}
 for name, arguments in scripts.items():
     command = [sys.executable, Path(__file__).with_name(f"{name}.py"), *arguments]
     subprocess.run(command, env={**os.environ, "OMP_NUM_THREADS": "1"}, check=True)

@@ -31,6 +31,7 @@ from fsc_wrappers.games.problems import parse_problem
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support.published_values import OPTIMA, RECORD_TARGETS, RECORDS
 from support.scipy_chain import ScipyChain
+from support.simulation import simulate
 
 
 class Bench:
@@ -86,7 +87,7 @@ class Bench:
                 self._solve(source, target, cpu_seconds=60, seed=seed, **settings)
                 for seed in self._seeds
             ]
-            means, errors = zip(*(_simulate(run.out, source, 0.9, run.seed) for run in runs))
+            means, errors = zip(*(simulate(run.out, source, None, 0.9, run.seed) for run in runs))
             yield {
                 "problem": name,
                 "record": RECORDS[name],
@@ -154,20 +155,6 @@ def _summary(runs, target):
         "median_cpu_seconds": statistics.median(seconds),
         "most_cpu_seconds": max(seconds),
     }
-
-
-def _simulate(run, source, discount, seed, episodes=20_000, steps=130):
-    """The mean discounted return through the wrappers' memories, and its standard error."""
-    policy = fsc_baselines.load(run)
-    policy.seed(seed)
-    copies = fsc.make_batched(source, episodes, **policy.options)
-    copies.reset(seed)
-    returns = sum(
-        discount**t
-        * copies.step(policy.act_batch(copies.state, copies.action_masks())).rewards[:, 0]
-        for t in range(steps)
-    )
-    return returns.mean(), returns.std() / np.sqrt(episodes)
 
 
 def _iterate(version, count=3):

@@ -180,7 +180,9 @@ class FiniteGame(BatchedGame):
         """Each outcome's observations, of shape (outcomes, agents, parts)."""
         counts = self.tables.observation_counts
         each = np.stack(np.unravel_index(self.tables.observation, counts), axis=-1)
-        return np.stack(np.unravel_index(each, self._observation_parts or max(counts)), axis=-1)
+        # Flat, as NumPy 2.4 unravels a long array wrongly if its last axis has length 1.
+        parts = np.unravel_index(each.ravel(), self._observation_parts or max(counts))
+        return np.stack(parts, axis=-1).reshape(*each.shape, -1)
 
     @cached_property
     def _rewards(self) -> np.ndarray:

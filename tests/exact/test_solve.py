@@ -16,11 +16,9 @@ from fsc_baselines.cli import main
 from fsc_baselines.exact.model.problem import Problem
 from fsc_baselines.exact.model.solution import tabulate
 from fsc_baselines.exact.search.candidates import ControllerCandidate
-from fsc_baselines.exact.search.controllers import ControllerTables
-from fsc_baselines.exact.search.refine import Refiner
 from fsc_baselines.runs import solving
 from fsc_wrappers.games.catalog import load_game
-from support.finite_games import observed_game, published, random_game
+from support.finite_games import published, random_game
 from support.published_values import OPTIMA, RECORD_TARGETS
 
 AMPLE = 300  # CPU seconds; every such search ends at its stop_at long before
@@ -140,33 +138,19 @@ def test_with_different_rewards_the_search_ends_at_an_equilibrium():
     assert scored.nash_gap[0] < 1e-6
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_refining_reaches_the_optimum_under_full_observation(seed):
-    problem = Problem(observed_game(seed, actions=(3, 1), common=True), None, 0.9)
-    refiner = Refiner(problem.graph(fsc.Options(window=0)), 0.9)
-    idle = ControllerTables(*np.zeros((2, 1, 1, 3), int), np.ones((1, 1, 3)))
-    _, value = refiner.refine([idle, idle], lambda: False)
-    assert value == pytest.approx(fsc_baselines.upper_bound(problem.game, discount=0.9).upper_bound)
-
-
 @pytest.mark.parametrize(("horizon", "period"), [(None, 1), (None, 2), (3, 3)])
 @pytest.mark.parametrize("agents", [1, 2, 3])
-def test_controllers_keep_their_value_when_refined_grown_and_exported(agents, horizon, period):
+def test_controllers_keep_their_value_when_grown_and_exported(agents, horizon, period):
     problem = Problem(random_game(agents, (2,) * agents, (2,) * agents, states=3), horizon, 0.7)
     options, rng = fsc.Options(window=0), np.random.default_rng(0)
-    refiner = None if horizon else Refiner(problem.graph(options), 0.7)
-    candidate, larger = (
-        ControllerCandidate(problem, options, nodes, period, refiner) for nodes in (2, 3)
-    )
+    candidate, larger = (ControllerCandidate(problem, options, nodes, period) for nodes in (2, 3))
     logits = [rng.standard_normal(shape) for shape in candidate.chain.graph.shapes]
     value = candidate.chain.values([np.eye(x.shape[1])[x.argmax(axis=1)] for x in logits])[0]
-    rounds = itertools.count()
-    candidate.finish(logits, lambda: next(rounds) > 4)
+    candidate.finish(logits, lambda: False)
     assert larger.chain.values(larger.adopt(candidate.annealed, rng))[0] == pytest.approx(value)
-    assert candidate.score > value if refiner else candidate.score == pytest.approx(value)
     policy = candidate.solution().policy(problem.game)
     chain = problem.chain(policy.memory.options)
-    assert chain.values(tabulate(policy, chain)) == pytest.approx(candidate.score)
+    assert chain.values(tabulate(policy, chain)) == pytest.approx(value)
 
 
 def test_automata_are_scored_and_polished():

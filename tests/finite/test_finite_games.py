@@ -137,3 +137,18 @@ def test_congestion_samples_with_a_thousand_agents():
     assert len(env.step(dict.fromkeys(observations, 0))[1]) == 1000
     with pytest.raises(ValueError, match="up to 10 agents"):
         game.tabulate()
+
+
+def test_one_agent_with_many_outcomes_observes_what_the_tables_say():
+    states = 200  # it sees the state, which is drawn afresh at each step
+    game = fsc.FiniteGame.from_arrays(
+        np.full((states, 1, states), 1 / states),
+        np.eye(states)[None],
+        np.zeros((states, 1)),
+        np.eye(states) / states,
+    )
+    rng = np.random.default_rng(0)
+    state, seen = game.start(1000, rng)
+    assert (seen[:, 0, 0] == state).all()
+    state, seen, *_ = game.step(state, np.zeros((1000, 1), int), rng)
+    assert (seen[:, 0, 0] == state).all()

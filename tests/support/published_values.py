@@ -22,3 +22,16 @@ RECORDS = {
 }
 # Two of those are 13.4486 and 31.9291 rounded up, so a search stops at these.
 RECORD_TARGETS = RECORDS | {"dectiger": 13.4485, "recycling": 31.929}
+
+# Undiscounted values to reach, by problem and horizon. They are our own targets: PF-MAA*, untuned,
+# attains 28.011, 79.919 and 169.297 on Dec-Tiger, and 1,864.5 on Box Pushing.
+LONG_HORIZONS = {
+    ("dectiger", 20): 30.3,
+    ("dectiger", 50): 80.6,
+    ("dectiger", 100): 170,
+    ("boxPushingUAI07", 100): 2433,
+    ("Mars", 100): 260,
+}
+
+# SARSOP's lower bounds after up to 900 s, from the logs in TheGreatfpmK/synthesis.
+SARSOP = {"hallway": 0.996, "milos-aaai97": 49.75, "mit": 0.847, "tiger-grid": 2.268}

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from fsc_baselines.exact.bounds.theorem import default_step_size
 from fsc_baselines.exact.model.problem import Problem
 from fsc_baselines.exact.model.solution import Solution, wrapper_memory
 from fsc_baselines.exact.npg import iterate
-from fsc_baselines.exact.search.restarts import Search
+from fsc_baselines.exact.search.schedule import Search
 from fsc_baselines.exact.settings import DEFAULT_ITERATIONS, Solving
 from fsc_baselines.exact.workers import Worker
 from fsc_baselines.policies.policy import Policy
@@ -137,29 +137,40 @@ class _SearchJob:
             search.start_from(self.start)
         rows: list[dict[str, Any]] = []
 
+        @lru_cache(maxsize=1)
+        def solution_of(score: float) -> Solution:
+            return search.best.solution()
+
         def best() -> BestSoFar:
-            solution, score = search.best.solution(), search.best.score
-            return BestSoFar(solution, score, search.runs, time.process_time() - began, rows)
+            solution, score = solution_of(search.best.score), search.best.score
+            return BestSoFar(solution, score, search.steps, time.process_time() - began, rows)
 
         while True:
             value, seconds = float(search.best.values.mean()), time.process_time() - began
-            if not rows or value != rows[-1]["value"]:
-                rows.append({"iteration": search.runs, "cpu_seconds": seconds, "value": value})
+            if is_new := not rows or value != rows[-1]["value"]:
+                rows.append({"iteration": search.steps, "cpu_seconds": seconds, "value": value})
             report(rows[-1], seconds / budget, best)
-            if settings.is_reached(value) or not search.step():
+            # The value of endless graphs is exact only once they are a solution.
+            if (
+                is_new
+                and settings.is_reached(value)
+                and settings.is_reached((found := best()).solution.value)
+            ):
+                return found
+            if not search.step():
                 return best()
 
     def run_in_worker(
         self, worker: int, should_stop: Callable[[], bool], send: Callable[[BestSoFar], None]
     ) -> None:
         """Search, and send each new best policy to the first process."""
-        sent = None
+        sent, due = None, 0.0
 
         def report(row: dict[str, Any], spent: float, best: Callable[[], BestSoFar]) -> None:
-            nonlocal sent
-            if row is not sent:
+            nonlocal sent, due
+            if row is not sent and (began := time.process_time()) >= due:
                 send(best())
-                sent = row
+                sent, due = row, began + (time.process_time() - began) / _SAVE_SHARE
 
         with threadpool_limits(1):
             send(replace(self.run(worker, should_stop, report), is_final=True))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -64,6 +64,7 @@ class Chain:
     """The Markov chain of a game and a memory, which evaluates joint policies exactly.
 
     The joint transition matrix is never formed: a step applies one agent's policy at a time.
+    `sweeps` counts those of an endless chain's exact solutions, and `check_time` comes before each.
     """
 
     def __init__(self, graph: Graph, discount: float, *, deferred: bool | None = None) -> None:
@@ -82,6 +83,8 @@ class Chain:
         kernels.propagate(*factors.to_nodes, 0, 1, np.ones(1), 1.0, self._start)
         self.whole = self._span(0, len(self._start))
         self.spans = self._unroll(graph.horizon or 0)
+        self.sweeps = 0
+        self.check_time: Callable[[], None] = lambda: None
 
     @property
     def cost(self) -> float:
@@ -273,6 +276,12 @@ class Chain:
         """The number of steps after which the discount falls below the tolerance."""
         return 2 + int(math.log(_TOLERANCE) / math.log(max(self.discount, 1e-9)))
 
+    def _sweep(self) -> Iterator[None]:
+        for _ in range(self.enough_sweeps):
+            self.check_time()
+            self.sweeps += 1
+            yield
+
     def _solve_mass(self, flat: np.ndarray, warm_start: WarmStart | None) -> np.ndarray:
         # Starting with the right total, sweeps converge as fast as the chain mixes.
         mass = self._start / (1 - self.discount)
@@ -283,7 +292,7 @@ class Chain:
             )
             self._step_forward(flat, self.whole, old, warm_start.mass)
             return warm_start.mass
-        for _ in range(self.enough_sweeps):
+        for _ in self._sweep():
             old, mass = mass, self._start.copy()
             self._step_forward(flat, self.whole, old, mass)
             if np.abs(mass - old).sum() < _TOLERANCE:
@@ -294,7 +303,7 @@ class Chain:
         self, flat: np.ndarray, reward: int, mass: np.ndarray, values: np.ndarray
     ) -> None:
         scale = np.abs(self.rewards[reward]).max()
-        for _ in range(self.enough_sweeps):
+        for _ in self._sweep():
             old = values.copy()
             self._step_backward(flat, self.whole, reward, mass, values)
             change = values - old

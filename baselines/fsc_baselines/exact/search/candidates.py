@@ -5,22 +5,23 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from fsc_baselines.exact.anneal import climb
 from fsc_baselines.exact.model.chain import Chain, PolicyEvaluation, PolicyTables
-from fsc_baselines.exact.model.memories import WrapperMemory
 from fsc_baselines.exact.model.problem import Problem
 from fsc_baselines.exact.model.solution import Solution, wrapper_memory
 from fsc_baselines.exact.npg import greedy, softmax
-from fsc_baselines.exact.search.controllers import ChosenNodes, ControllerTables
-from fsc_baselines.exact.search.refine import Refiner
-from fsc_wrappers import Automaton, Options
+from fsc_baselines.exact.search.controllers import (
+    ChosenNodes,
+    ControllerTables,
+    controllers_solution,
+)
+from fsc_wrappers import Options
 
 _POLISH = 10  # steps
-_REFINED_RANKS = 4  # a run's result is refined if it ranks this high among its candidate's
+_OFFERED_RANKS = 4  # a run's result is offered if it ranks this high among its candidate's
 
 
 class Candidate(ABC):
@@ -88,41 +89,39 @@ class FixedCandidate(Candidate):
 class ControllerCandidate(Candidate):
     """Controllers that learn their own memory, and share nothing.
 
-    `annealed` holds the best controllers that annealing gave. `refined` holds the best after policy
-    iteration, with the clock folded into their nodes.
+    `annealed` holds the best. `offer` gets each new result that ranks high, its clock folded in.
     """
 
     annealed: list[ControllerTables]
-    refined: list[ControllerTables]
 
     def __init__(
-        self, problem: Problem, options: Options, nodes: int, period: int, refiner: Refiner | None
+        self,
+        problem: Problem,
+        options: Options,
+        nodes: int,
+        period: int,
+        offer: Callable[[list[ControllerTables]], object] = lambda controllers: None,
     ) -> None:
         self.memory = ChosenNodes(problem.game.tables, nodes, period)
         chain = Chain(problem.graph(options, self.memory), problem.discount)
         super().__init__(problem, options, chain)
-        self._refiner = refiner
+        self._offer = offer
         self._scores: set[float] = set()
 
     def finish(self, logits: list[np.ndarray], out_of_time: Callable[[], bool]) -> None:
         policy = [greedy(table) for table in logits]
         score, evaluation = self._measure(policy)
-        values, rounded = evaluation.values, float(f"{score:.9g}")
+        rounded = float(f"{score:.9g}")
         is_new, better = rounded not in self._scores, sum(old > rounded for old in self._scores)
         self._scores.add(rounded)
-        if better >= _REFINED_RANKS:
+        if better >= _OFFERED_RANKS:
             return
         parts = zip(self.chain.graph.views, policy, self.chain.visits(evaluation.mass))
         controllers = [ControllerTables.read(views, self.memory, *rest) for views, *rest in parts]
         if not better:
-            self.annealed = controllers
-        controllers = [controller.folded() for controller in controllers]
-        if is_new and self._refiner and self._refiner.fits(controllers) and not out_of_time():
-            controllers, score = self._refiner.refine(controllers, out_of_time)
-            controllers = [controller.folded() for controller in controllers]
-            values = np.full(len(values), score)
-        if score > self.score:
-            self.score, self.values, self.refined = score, values, controllers
+            self.score, self.values, self.annealed = score, evaluation.values, controllers
+        if is_new:
+            self._offer([controller.folded() for controller in controllers])
 
     def adopt(
         self, controllers: list[ControllerTables], rng: np.random.Generator
@@ -137,17 +136,5 @@ class ControllerCandidate(Candidate):
         return policy
 
     def solution(self) -> Solution:
-        game, controllers = self.problem.game, self.refined
-        automata = [Automaton(controller.next_node[0]) for controller in controllers]
-        options = replace(
-            self.options,
-            window=0,
-            share="none",
-            shared_window=None,
-            remember_rewards=False,
-            local=dict(zip(game.possible_agents, automata)),
-        )
-        views = [np.arange(automaton.states)[:, None] for automaton in automata]
-        counts = game.tables.action_counts
-        tables = [np.eye(count)[each.actions.ravel()] for count, each in zip(counts, controllers)]
-        return Solution.of(WrapperMemory(game, options), views, tables, self.values)
+        controllers = [controller.folded() for controller in self.annealed]
+        return controllers_solution(self.problem.game, self.options, controllers, self.values)

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from fsc_baselines.exact.model.memories import WrapperMemory
+from fsc_baselines.exact.model.solution import Solution
+from fsc_baselines.exact.search.merging import merged
+from fsc_wrappers import Automaton, FiniteGame, Options
 from fsc_wrappers.games import Tables
 
 
@@ -93,3 +98,23 @@ class ControllerTables(NamedTuple):
         is_copy = wanted[..., None] == np.roll(originals, -1, axis=0)[:, None, None]
         next_node = (is_copy + rng.random(is_copy.shape)).argmax(axis=-1)
         return np.asarray(self.actions[phases, originals] * nodes + next_node)
+
+
+def controllers_solution(
+    game: FiniteGame, options: Options, controllers: list[ControllerTables], values: np.ndarray
+) -> Solution:
+    """Controllers of one phase, minimised, as automata that share nothing."""
+    smallest = [merged(x.actions[0], x.next_node[0], x.visits[0] > 0) for x in controllers]
+    automata = [Automaton(next_node) for _, next_node in smallest]
+    options = replace(
+        options,
+        window=0,
+        share="none",
+        shared_window=None,
+        remember_rewards=False,
+        local=dict(zip(game.possible_agents, automata)),
+    )
+    views = [np.arange(automaton.states)[:, None] for automaton in automata]
+    counts = game.tables.action_counts
+    tables = [np.eye(count)[actions.ravel()] for count, (actions, _) in zip(counts, smallest)]
+    return Solution.of(WrapperMemory(game, options), views, tables, values)

@@ -1,8 +1,7 @@
-"""The search over memories and restarts.
+"""Annealing runs, over memories and restarts.
 
 It shares its time among three things: a first run on a larger memory, a fresh run on a memory that
-has done well, and a run from a good policy with noise added. It counts time by a model of each
-chain's cost, so one seed gives the same runs in the same order, until the time runs short.
+has done well, and a run from a good policy with noise added.
 """
 
 from __future__ import annotations
@@ -16,17 +15,15 @@ import numpy as np
 
 from fsc_baselines.exact.anneal import Schedule, anneal
 from fsc_baselines.exact.model.chain import Chain, PolicyTables
-from fsc_baselines.exact.model.memories import reactive
 from fsc_baselines.exact.model.problem import Problem
 from fsc_baselines.exact.model.solution import tabulate
 from fsc_baselines.exact.search.candidates import Candidate, ControllerCandidate, FixedCandidate
 from fsc_baselines.exact.search.controllers import ControllerTables
-from fsc_baselines.exact.search.refine import Refiner
 from fsc_baselines.policies.policy import Policy
 from fsc_wrappers import Options
 from fsc_wrappers.games import TooLarge
 
-_SHARES = {"explore": 0.2, "restart": 0.35, "perturb": 0.45}
+_SHARES = {"explore": 0.3, "restart": 0.4, "perturb": 0.3}
 _PERIODS = range(1, 7)
 _LONGEST_CLOCK = 64  # a horizon up to this gets a clock that never wraps round
 _MAX_NODES = 16
@@ -44,11 +41,11 @@ class MemorySpec(NamedTuple):
     period: int
 
 
-class Search:
+class Restarts:
     """Makes annealing runs on one or more memories, and keeps the best candidate in `best`.
 
     With `choose_memory`, it picks the window and clock or learns a memory. Otherwise the memory is
-    that of `options`.
+    that of `options`. `check_time` may raise, to end a run, and `offer` gets good controllers.
     """
 
     def __init__(
@@ -58,6 +55,8 @@ class Search:
         choose_memory: bool,
         rng: np.random.Generator,
         seconds_left: Callable[[], float],
+        check_time: Callable[[], None],
+        offer: Callable[[list[ControllerTables]], object],
     ) -> None:
         if choose_memory and len(problem.game.possible_agents) == 1:
             options = replace(options, share="none", signals=None)
@@ -65,7 +64,10 @@ class Search:
         self._options = options
         self._rng = rng
         self._seconds_left = seconds_left
+        self._check_time = check_time
+        self._offer = offer
         self._is_cut_short = False
+        self._scoring = 20.0 if problem.horizon is None else 2.0  # in warm-started evaluations
         self._max_cost = _MAX_SWEEP_SECONDS if problem.horizon is None else _MAX_STEP_SECONDS
         self._spent = dict.fromkeys(_SHARES, 0.0)
         self._built: dict[MemorySpec, Candidate | None] = {}
@@ -77,17 +79,15 @@ class Search:
         self._first.keep_if_best(self._first.chain.uniform())
         self.best: Candidate = self._first
         self._candidates: list[Candidate] = [self.best]
-        self._refiner: Refiner | None = None
-        if choose_memory and problem.horizon is None and self._first.chain.is_common:
-            self._refiner = Refiner(problem.graph(reactive(options)), problem.discount)
         if choose_memory:
             self._built[MemorySpec(False, self._shortest, 1)] = self.best
             self._plan()
 
     @property
-    def runs(self) -> int:
-        """The number of annealing runs so far."""
-        return sum(candidate.runs for candidate in self._candidates)
+    def first_work(self) -> float:
+        """About how many seconds the first run takes."""
+        sweeps = 0 if self._problem.horizon else self._first.chain.enough_sweeps
+        return self._first.cost * (30 + min(sweeps, 3000))
 
     def start_from(self, policy: Policy) -> None:
         """Polish a policy that has the memory of the options, and keep it as one to perturb."""
@@ -95,28 +95,23 @@ class Search:
         candidate.keep_if_best(tabulate(policy, candidate.chain))
         candidate.polish(lambda: self._out_of_time(candidate))
 
-    def step(self) -> bool:
-        """Make one run, unless the time is up."""
-        if self._is_cut_short or self._seconds_left() <= 0:
-            return False
-        if self._try_short_windows():
-            return True
+    def step(self) -> float:
+        """Make one run, and return its modelled time: 0 if there is none left for one."""
+        if self._is_cut_short:
+            return 0.0
+        if work := self._try_short_windows():
+            return work
         activities = {"explore": self._explore, "restart": self._restart, "perturb": self._perturb}
         for activity in sorted(_SHARES, key=lambda name: self._spent[name] / _SHARES[name]):
             if work := activities[activity]():
                 self._spent[activity] += work
                 break
-        return True
+        return work
 
     def _out_of_time(self, candidate: Candidate) -> bool:
         """Whether only the time to score a policy of `candidate` is left."""
         self._is_cut_short |= self._seconds_left() <= self._scoring * candidate.cost
         return self._is_cut_short
-
-    @property
-    def _scoring(self) -> int:
-        """The cost of scoring a run exactly, in warm-started evaluations."""
-        return 20 if self._problem.horizon is None else 2
 
     def _plan(self) -> None:
         horizon, first = self._problem.horizon, self._first
@@ -127,8 +122,9 @@ class Search:
             cost = first.cost * (period if horizon is None else 1)
             if not self._options.signals:  # controllers would send none
                 self._waiting[MemorySpec(True, 1, period)] = (cost, first)
-            # Without sharing, controllers can do whatever a window with a clock can.
-            if self._options.sends or period in (1, horizon):
+            # Without sharing, controllers can do what a window can, and are cheaper to refine.
+            needs_windows = horizon is not None or not first.chain.is_common
+            if self._options.sends or (needs_windows and period in (1, horizon)):
                 window = max(int(period == 1), self._shortest)
                 self._waiting[MemorySpec(False, window, period)] = (cost, first)
 
@@ -138,9 +134,7 @@ class Search:
             candidate: Candidate | None = None
             try:
                 if spec.is_learned:
-                    candidate = ControllerCandidate(
-                        problem, self._options, *spec[1:], self._refiner
-                    )
+                    candidate = ControllerCandidate(problem, self._options, *spec[1:], self._offer)
                 else:
                     clock = spec.period if spec.period > 1 else None
                     options = replace(self._options, window=spec.size, clock=clock)
@@ -171,9 +165,12 @@ class Search:
         ready = [spec for spec, (cost, _) in self._waiting.items() if cost <= max_cost]
         if not ready:
             return 0.0
-        return self._first_run(
-            min(ready, key=lambda s: self._waiting[s][0] * ranks[self._waiting[s][1]] ** 2)
-        )
+
+        def price(spec: MemorySpec) -> float:
+            cost, smaller = self._waiting[spec]
+            return cost * ranks[smaller] * spec.size**3  # a run seldom makes use of many nodes
+
+        return self._first_run(min(ready, key=price))
 
     def _first_run(self, spec: MemorySpec) -> float:
         """Make the first run on an untried memory, and queue the next size up."""
@@ -247,10 +244,9 @@ class Search:
     def _regrow(self, candidate: ControllerCandidate) -> tuple[Candidate, PolicyTables]:
         """The best controllers of a candidate, maybe with a spare node or the clock folded in."""
         controllers = candidate.annealed
-        if self._problem.horizon is None:
-            forms = [controllers, [each.folded() for each in controllers], candidate.refined]
-            small = [form for form in forms[1:] if _nodes(form) < _MAX_NODES // 2]
-            controllers = [controllers, *small][self._rng.integers(1 + len(small))]
+        if self._problem.horizon is None and self._rng.random() < 0.5:
+            folded = [each.folded() for each in controllers]
+            controllers = folded if _nodes(folded) < _MAX_NODES // 2 else controllers
         nodes = min(_nodes(controllers) + int(self._rng.random() < 0.5), _MAX_NODES)
         grown = self._build(MemorySpec(True, nodes, len(controllers[0].actions)))
         if not isinstance(grown, ControllerCandidate):
@@ -260,16 +256,18 @@ class Search:
     def _run(self, candidate: Candidate, logits: list[np.ndarray], schedule: Schedule) -> float:
         if candidate not in self._candidates:
             self._candidates.append(candidate)
-        record = self.best.score
-        anneal(candidate.chain, logits, schedule, lambda: self._out_of_time(candidate))
-        candidate.finish(logits, lambda: self._out_of_time(candidate))
+        record, chain = self.best.score, candidate.chain
+        chain.check_time, sweeps = self._check_time, chain.sweeps
+        anneal(chain, logits, schedule, lambda: self._out_of_time(candidate))
+        try:
+            candidate.finish(logits, lambda: self._out_of_time(candidate))
+        finally:
+            if candidate.score > record + 1e-9 * abs(record):
+                self.best = candidate
         candidate.runs += 1
-        if candidate.score > record + 1e-9 * abs(record):
-            self.best = candidate
-        work = candidate.cost * (schedule.iterations + self._scoring)
-        if self._refiner:
-            work, self._refiner.work = work + self._refiner.work, 0.0
-        return work
+        return candidate.cost * (
+            schedule.iterations + max(self._scoring, (chain.sweeps - sweeps) / 2)
+        )
 
 
 def _nodes(controllers: list[ControllerTables]) -> int:

@@ -1,0 +1,1 @@
+"""Deterministic controllers as policy graphs, improved by point-based backups."""
