@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 TORCH = "torch==2.13.0"
+_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 _FIND_TORCH = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('torch'))"
 
 
@@ -34,9 +35,11 @@ def install(extras):
     if not python.exists():
         run(os.environ.get("PYTHON") or sys.executable, "-m", "venv", venv)
     pip = (python, "-m", "pip", "install", "--quiet")
-    # torch comes first, at the tested release, so that pip takes a CPU build of it where it has one
-    # and not the newest CUDA build. A torch that is already in the venv is kept.
+    # torch comes first, as pip would take a CUDA build on Linux. One that is in the venv is kept.
     if subprocess.call([python, "-c", _FIND_TORCH]):
-        run(*pip, TORCH)
+        if sys.platform != "linux":
+            run(*pip, TORCH)
+        elif subprocess.call([*pip, f"{TORCH}+cpu"], cwd=ROOT, stderr=subprocess.DEVNULL):
+            run(*pip, f"{TORCH}+cpu", "--index-url", _CPU_INDEX)  # your own index has no CPU build
     run(*pip, "--editable", f".[{extras}]")
     return python

@@ -9,16 +9,18 @@ from pathlib import Path
 
 import pytest
 
+import fsc_baselines
+import fsc_wrappers
 from fsc_baselines.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = [path.read_text() for path in (ROOT / "examples").glob("*.py")]
+EXAMPLES = [path.read_text("utf-8") for path in (ROOT / "examples").glob("*.py")]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 def is_excerpt(block):
@@ -47,11 +49,13 @@ def test_snippets_run_in_order(page, tmp_path, monkeypatch):
 
 @each_page
 def test_links_lead_to_files_and_headings(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)(?:#([^)]*))?\)", page.read_text()):
+    for target, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)(?:#([^)]*))?\)", page.read_text("utf-8")
+    ):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]
 
 
@@ -61,3 +65,11 @@ def test_the_quickstart_shows_what_memory_gains(tmp_path):
     reactive, window = map(float, re.findall(r"return +(-?[\d.]+)", printed))
     assert (reactive, window) == (pytest.approx(-20, abs=1), pytest.approx(24, abs=2))
     assert (tmp_path / "matiger.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("package", [fsc_wrappers, fsc_baselines], ids=lambda x: x.__name__)
+def test_the_reference_lists_every_public_name(package):
+    page = ROOT / f"docs/api-{package.__name__.removeprefix('fsc_')}.md"
+    assert sorted(re.findall(r"^::: \w+\.(\w+)", page.read_text("utf-8"), re.M)) == sorted(
+        package.__all__
+    )

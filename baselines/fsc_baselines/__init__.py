@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from fsc_baselines.policies.controller import Controller as Controller
     from fsc_baselines.policies.policy import Policy as Policy
     from fsc_baselines.report.cross_play import cross_play as cross_play
-    from fsc_baselines.report.curves import plot as plot
     from fsc_baselines.report.paper.reproducing import reproduce as reproduce
+    from fsc_baselines.report.plotting import plot as plot
     from fsc_baselines.report.showing import show as show
     from fsc_baselines.runs.evaluation import evaluate as evaluate
     from fsc_baselines.runs.policy_file import load as load
@@ -30,7 +30,7 @@ _HOMES = {
     "cross_play": "report.cross_play",
     "evaluate": "runs.evaluation",
     "load": "runs.policy_file",
-    "plot": "report.curves",
+    "plot": "report.plotting",
     "reproduce": "report.paper.reproducing",
     "show": "report.showing",
     "solve": "runs.solving",

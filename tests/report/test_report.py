@@ -1,7 +1,10 @@
 """Statistics, curves, episodes, controllers and the paper's report."""
 
 import json
+import os
 import re
+import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -76,8 +79,26 @@ def test_a_controllers_table_and_graph_tell_what_it_does(tmp_path, capsys):
     assert plays["node 1", "call"][0] == "right"
     assert plays["node 0", "call"][0] == "left"
     assert sum(row["share of steps"] for row in table) == pytest.approx(1)
-    graph = show(tmp_path, tmp_path / "graph.svg", controller=True).out.read_text()
+    graph = show(tmp_path, tmp_path / "graph.dot", controller=True).out.read_text("utf-8")
     assert "call \N{RIGHTWARDS ARROW} left" in graph
+
+
+@pytest.mark.skipif(not (shutil.which("dot") or os.environ.get("CI")), reason="needs Graphviz")
+def test_graphviz_draws_names_as_text_and_without_it_the_source_is_kept(tmp_path, monkeypatch):
+    game = fsc.make_game("dectiger").game
+    names = ['<b>"quiet"</b>', r"\N \l &amp; \\", "] } a -> b"]
+    game.action_names = [names, names]
+    solve(game, horizon=3, share="none", stop_at=5.19, out=tmp_path)
+    drawn = show(tmp_path, tmp_path / "graph.svg", controller=True, env=game, horizon=3).out
+    texts = [x.text for x in ElementTree.parse(drawn).iterfind(".//{*}text")]
+    assert {x.rpartition("\N{RIGHTWARDS ARROW} ")[2] for x in texts} >= set(names)
+    monkeypatch.setenv("PATH", "")
+    with pytest.warns(UserWarning, match="Graphviz is not installed"):
+        shown = show(tmp_path, tmp_path / "graph.png", controller=True, env=game, horizon=3)
+    assert shown.out == tmp_path / "graph.dot"
+    assert shown.out.read_text("utf-8").startswith("digraph")
+    with pytest.raises(ValueError, match="must end in"):
+        show(tmp_path, tmp_path / "graph.docx", controller=True, env=game, horizon=3)
 
 
 def test_a_controller_that_cannot_be_drawn_is_refused(tmp_path):

@@ -40,8 +40,18 @@ def run_script(folder, name, *arguments, has_torch=True, failing="nothing"):
 @needs_shebangs
 def test_quickstart_installs_torch_first_and_passes_its_arguments_on(tmp_path):
     status, calls, _ = run_script(tmp_path, "quickstart", "--fast", has_torch=False)
-    installs = [f"{PIP} torch==2.13.0", f"{PIP} --editable .[baselines]"]
+    installs = [
+        f"{PIP} torch==2.13.0" + "+cpu" * (sys.platform == "linux"),
+        f"{PIP} --editable .[baselines]",
+    ]
     assert (status, calls) == (0, [*installs, "examples/quickstart.py --fast"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the default torch needs no CUDA")
+def test_a_cpu_build_of_torch_is_sought_at_its_makers_and_no_other_is_taken(tmp_path):
+    status, calls, _ = run_script(tmp_path, "install", has_torch=False, failing="torch==2.13.0+cpu")
+    assert (status, len(calls)) == (7, 2)
+    assert calls[1].startswith(f"{PIP} torch==2.13.0+cpu --index-url")
 
 
 @needs_shebangs

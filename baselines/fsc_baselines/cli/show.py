@@ -18,7 +18,7 @@ class Command(Output, PlayFlags):
     controller: bool = False
     """Show the controller, as far as play reaches it, and no episode."""
     out: Path | None = None
-    """An episode's picture or .gif (by default DIR/episode.png); a controller's picture or .csv."""
+    """An episode's picture (by default DIR/episode.png) or .gif; a controller's, .dot or .csv."""
 
     def run(self, typed: Typed) -> Report:
         shown = fsc_baselines.show(self.folder, **typed)

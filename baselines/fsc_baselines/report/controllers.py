@@ -1,4 +1,4 @@
-"""A small controller as a table or a graph, from the states that it reaches in play."""
+"""A small controller as a table, from the states that it reaches in play."""
 
 from __future__ import annotations
 
@@ -8,21 +8,17 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from fsc_baselines.policies.play import play
 from fsc_baselines.policies.policy import Policy
-from fsc_baselines.report.figures import figure
 from fsc_baselines.report.names import Names, brief
 from fsc_baselines.runs.factory import EnvFactory
 from fsc_wrappers import JointMemory, JointState
 from fsc_wrappers.spaces import Arrays, from_integers, to_integers
 
-MAX_NODES = 32
 MAX_AGENTS = 8
 _MOST_STEPS = 1000
 _RARE = 0.01  # a move with less than this share of its state's visits is left out
@@ -106,68 +102,12 @@ def controller_rows(machines: dict[Any, Machine]) -> list[dict[str, Any]]:
                     "agent": agent,
                     "memory": node + " (start)" * (node == machine.start),
                     "observation": seen,
-                    "action": ", ".join(_with_chance(*pair) for pair in usual if pair[1] >= _RARE),
+                    "action": ", ".join(with_chance(*pair) for pair in usual if pair[1] >= _RARE),
                     "next memory": nexts.pop() if len(nexts) == 1 else "(varies)",
                     "share of steps": followed.total() / total,
                 }
             )
     return rows
-
-
-def draw_machines(machines: dict[Any, Machine], title: str, out: Path) -> None:
-    """A graph for each agent. An edge reads "observations -> action"."""
-    graphs = {agent: _graph(agent, machine) for agent, machine in machines.items()}
-    side = 3.5 + 0.5 * max(len(nodes) for nodes, _ in graphs.values())
-    with figure(out, max(side * len(graphs), 6), side) as drawing:
-        drawing.suptitle(title, fontsize=10)
-        for number, (agent, graph) in enumerate(graphs.items(), start=1):
-            axes = drawing.add_subplot(1, len(graphs), number)
-            axes.set(title=f"agent {agent} (starts in the green node)", aspect="equal")
-            _draw_graph(axes, *graph)
-
-
-def _graph(agent: Any, machine: Machine) -> tuple[list[str], dict[tuple[str, str], str]]:
-    leaving: dict[str, dict[str, dict[str, list[str]]]] = defaultdict(lambda: defaultdict(dict))
-    for node, seen, action, after, chance, _ in sorted(machine.usual_moves()):
-        leaving[node][after].setdefault(_with_chance(action, chance), []).append(seen)
-    nodes, edges = [machine.start], {}
-    for node in nodes:  # grows as it goes: only what the usual moves reach
-        for after, actions in leaving[node].items():
-            lines = (f"{', '.join(seen)}{Names.arrow}{action}" for action, seen in actions.items())
-            edges[node, after] = "\n".join(lines)
-            nodes += [after] * (after not in nodes)
-        if len(nodes) > MAX_NODES:
-            raise ValueError(
-                f"agent {agent!r} reaches more than {MAX_NODES} memory states, too many for a "
-                "graph. Leave out --out, or give a .csv, for the table"
-            )
-    return nodes, edges
-
-
-def _draw_graph(axes: Axes, nodes: list[str], edges: dict[tuple[str, str], str]) -> None:
-    # Points are complex numbers on the unit circle, clockwise from the left.
-    place = {node: -np.exp(-2j * np.pi * k / len(nodes)) for k, node in enumerate(nodes)}
-    boxes = {}
-    for node, z in place.items():
-        box = {"boxstyle": "round,pad=0.5", "fc": "#cfe8cf" if node == nodes[0] else "#e4ebf5"}
-        text = node.replace("; ", "\n")
-        boxes[node] = axes.text(z.real, z.imag, text, ha="center", va="center", size=8, bbox=box)
-    for (node, after), label in edges.items():
-        a, b, colour = place[node], place[after], f"C{nodes.index(node) % 10}"
-        at = a + (0.25j if a.imag > -0.01 else -0.25j)
-        if node == after:
-            label = "stays on\n" + label
-        else:
-            bend = (a + b) / 2 - 0.18j * (b - a)  # the control point of Matplotlib's arc3
-            at = 0.6**2 * a + 2 * 0.6 * 0.4 * bend + 0.4**2 * b
-            ends = {"patchA": boxes[node].get_bbox_patch(), "patchB": boxes[after].get_bbox_patch()}
-            arrow = {"arrowstyle": "-|>", "connectionstyle": "arc3,rad=0.18", "color": colour}
-            axes.annotate("", (b.real, b.imag), (a.real, a.imag), arrowprops=arrow | ends, zorder=4)
-        backing = {"fc": "white", "ec": "none", "pad": 1, "alpha": 0.9}
-        style: dict[str, Any] = {"ha": "center", "va": "center", "size": 7.5, "color": colour}
-        axes.text(at.real, at.imag, label, bbox=backing, zorder=5, **style)
-    axes.set(xlim=(-1.65, 1.65), ylim=(-1.55, 1.55))
-    axes.set_axis_off()
 
 
 def _rows(memory: JointMemory, state: JointState) -> dict[Any, np.ndarray]:
@@ -215,5 +155,6 @@ def _in_words(
     return "; ".join(filter(None, words)) or "none", names.observation(agent, parts["observation"])
 
 
-def _with_chance(action: str, chance: float) -> str:
+def with_chance(action: str, chance: float) -> str:
+    """An action, with its chance unless that is nearly 1."""
     return action if chance > 1 - 2 * _RARE else f"{action} {chance:.0%}"

@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # names come from users, and a $ in one is a $
     "text.usetex": False,
+    "pdf.fonttype": 42,  # conferences refuse Type 3 fonts
+    "svg.fonttype": "none",  # so that text can be edited
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 11,

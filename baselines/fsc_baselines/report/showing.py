@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fsc_baselines.report.controllers import controller_rows, draw_machines, observe_machines
+from fsc_baselines.report.controllers import controller_rows, observe_machines
+from fsc_baselines.report.diagrams import draw_machines
 from fsc_baselines.report.episodes import play_episode, save_frames
 from fsc_baselines.runs.evaluation import open_run
 from fsc_baselines.runs.messages import printable
@@ -45,7 +46,8 @@ def show(
     Args:
         run: A run folder.
         out: For an episode, a picture or a .gif; by default episode.png in the run folder. For a
-            controller, a .csv for its table or a picture for its graph; by default no file.
+            controller, a .csv for its table, or a picture or .dot for its graph; by default no
+            file. Without Graphviz, a .dot is written in place of a picture.
         controller: Show the controller, as far as play reaches it, and no episode.
         env: Another environment with the same agents and spaces. By default the run's own.
         env_kwargs: Arguments of `env`, or changes to those of the run's own environment.
@@ -80,5 +82,5 @@ def show(
         if path is not None and path.suffix.lower() == ".csv":
             path.write_bytes(as_csv(table))
         elif path is not None:
-            draw_machines(machines, title, path)
+            path = draw_machines(machines, title, path)
     return Shown(path, name, information, policy.memory.bits, table)

@@ -29,6 +29,14 @@ class Tables(NamedTuple):
     damaged: dict[str, str]
 
 
+class Repeat(NamedTuple):
+    """An untrained combination: the folder of the same experiment, and its own options."""
+
+    original: Path
+    options: dict[str, Any]
+    digests: dict[str, str]
+
+
 class _Run(NamedTuple):
     path: Path
     record: RunRecord
@@ -36,14 +44,27 @@ class _Run(NamedTuple):
     varied: list[str]
 
 
-def tabulate_runs(root: Path, order: list[Path], varied: list[str]) -> Tables:
+def tabulate_runs(
+    root: Path, order: list[Path], varied: list[str], repeats: dict[Path, Repeat]
+) -> Tables:
     """Sum up the runs under `root`.
 
     The columns are the settings in `varied`, those that earlier sweeps varied, and any other in
     which runs on one environment differ. Rows follow `order`, a list of the combinations' folders,
-    if it has them all; otherwise they are sorted by folder.
+    if it has them all; otherwise they are sorted by folder. The summary also has a row for each of
+    `repeats`, by its folder.
     """
     runs, damaged = _finished_runs(root)
+    runs += [
+        run._replace(
+            path=folder / run.path.name,
+            record=run.record | {"options": options, "digests": digests},
+        )
+        for folder, (original, options, digests) in repeats.items()
+        for run in runs
+        if run.path.parent == original
+    ]
+    runs.sort(key=lambda run: _natural_order(run.path))
     places = {folder: place for place, folder in enumerate(order)}
     if all(run.path.parent in places for run in runs):
         runs.sort(key=lambda run: places[run.path.parent])
@@ -65,11 +86,12 @@ def tabulate_runs(root: Path, order: list[Path], varied: list[str]) -> Tables:
     for run, row in zip(runs, rows):
         groups.setdefault((run.path.parent, *(row[x] for x in columns)), []).append(run.result)
     summary, scores = [], []
-    for (_, *values), results in groups.items():
+    for (folder, *values), results in groups.items():
         key = dict(zip(columns, values))
         scores += [
             key | {name: result[name] for name in _SCORES} | _bits([result]) | _by_agent(result)
             for result in results
+            if folder not in repeats
         ]
         summary.append(key | _summarise(results))
     return Tables(summary, scores, damaged)

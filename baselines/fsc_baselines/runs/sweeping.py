@@ -22,8 +22,9 @@ from fsc_baselines.runs.jobs import Job, registered_specs, run_locally
 from fsc_baselines.runs.locks import FolderLock
 from fsc_baselines.runs.messages import is_refusal
 from fsc_baselines.runs.ray_jobs import run_on_ray
-from fsc_baselines.runs.records import RunRecord, describe_run
-from fsc_baselines.runs.summary import tabulate_runs
+from fsc_baselines.runs.records import RunRecord, describe_run, shown_settings
+from fsc_baselines.runs.repeats import experiment
+from fsc_baselines.runs.summary import Repeat, tabulate_runs
 from fsc_baselines.runs.sweep_folders import choose_folders, former_defaults
 from fsc_baselines.runs.tables import as_csv
 from fsc_baselines.runs.training import TrainKeywords, split_settings
@@ -68,6 +69,7 @@ def sweep(
     """Train on each environment with each combination of some settings, once for each seed.
 
     Called again with the same `out`, it keeps the runs that finished and resumes the others.
+    Combinations that are the same experiment, as window 0 is under any sharing, are trained once.
 
     Args:
         envs: An environment as `train` takes it, or a list of them.
@@ -105,8 +107,10 @@ def sweep(
     with closing(FolderLock(root)):
         folders = choose_folders(root, combinations)
         specs = registered_specs(envs)
-        jobs = []
+        repeats, jobs = _repeats(folders, [record for *_, record in plans]), []
         for folder, (environment, keywords, record) in zip(folders, plans):
+            if folder in repeats:
+                continue
             own = keywords | former_defaults(folder, record)
             jobs += [
                 Job(folder / f"seed-{x}", environment, own | {"seed": x}, specs) for x in seeds
@@ -120,10 +124,22 @@ def sweep(
                 if error is not None:
                     failures[job.folder.relative_to(root).as_posix()] = error
                 on_run(finished, len(due))
-        summary, scores, damaged = tabulate_runs(root, folders, list(vary))
+        summary, scores, damaged = tabulate_runs(root, folders, list(vary), repeats)
         files.write_csv(root / "scores.csv", as_csv(scores))
         files.write_csv(root / "summary.csv", as_csv(summary))
     return SweepResult(root, summary, scores, len(due) - len(failures), failures | damaged)
+
+
+def _repeats(folders: list[Path], records: list[RunRecord]) -> dict[Path, Repeat]:
+    """The combinations that have no runs yet, and are the same experiment as another."""
+    firsts: dict[str, Path] = {}
+    repeats = {}
+    for folder, record in sorted(zip(folders, records), key=lambda pair: not pair[0].exists()):
+        env = record["env"]
+        key = repr([env["name"], env["source"], env["digest"], experiment(shown_settings(record))])
+        if (first := firsts.setdefault(key, folder)) != folder and not folder.exists():
+            repeats[folder] = Repeat(first, record["options"], record["digests"])
+    return repeats
 
 
 def _check_grid(

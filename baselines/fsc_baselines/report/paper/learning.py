@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from fsc_baselines.report.curves import plot
 from fsc_baselines.report.episodes import play_episode, save_frames
-from fsc_baselines.report.figures import figure
 from fsc_baselines.report.paper.study import Section, Study, Verdict, is_above, told
+from fsc_baselines.report.plotting import plot
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.factory import EnvFactory
 from fsc_baselines.runs.policy_file import load
 from fsc_baselines.runs.solving import upper_bound
 
 _STEPS = {"matiger": 3_000_000, "mabc": 300_000, "lbf": 1_000_000, "windows": 2_000_000}
+_EPISODES, _FRAMES = 30, 6  # many end in a step or two, with agents that start beside the food
 
 
 def memory_against_reactive(study: Study) -> Section:
@@ -68,7 +66,9 @@ def foraging(study: Study) -> Section:
         heading = "The food needs both agents" if forced else "One agent may be enough"
         run = study.folder / f"runs/figure2/lbf/env_kwargs-force_coop-{forced}/window-2/seed-0"
         factory = EnvFactory(Environment("lbf", kwargs))
-        strips[heading] = play_episode(load(run), factory, seed=0, greedy=False)
+        policy = load(run)
+        played = (play_episode(policy, factory, seed=x, greedy=False) for x in range(_EPISODES))
+        strips[heading] = min(played, key=lambda frames: abs(len(frames) - _FRAMES))
         reactive, window = (rows[f"force_coop={forced}", length] for length in (0, 2))
         checks.append(window["low"] >= 0.99)
         evidence.append(
@@ -78,9 +78,9 @@ def foraging(study: Study) -> Section:
         )
     save_frames(strips, study.folder / "figure2.png")
     method = (
-        f"{study.seeds} seeds of {study.steps(_STEPS['lbf']):,} steps; the episodes shown are the "
-        "first of seed 0. Squares are agents, the circle is the food, L is a level, and shading is "
-        "what an agent sees."
+        f"{study.seeds} seeds of {study.steps(_STEPS['lbf']):,} steps. Each strip is the one of "
+        f"seed 0's first {_EPISODES} episodes that is nearest to {_FRAMES - 1} steps long. Squares "
+        "are agents, the circle is the food, L is a level, and shading is what an agent sees."
     )
     verdict = Verdict.of("Agents with memory coordinate and finish LBF", checks, " ".join(evidence))
     return Section("Level-Based Foraging", "figure2.png", method, [verdict])
@@ -90,20 +90,8 @@ def window_lengths(study: Study) -> Section:
     """Whether a richer internal state closes more of the gap to the bound."""
     windows, shares = [0, 1, 2, 3, 4], ["observations", "none"]
     rows = study.train("windows", "matiger", _STEPS["windows"], window=windows, share=shares)
-    bound = upper_bound("matiger").upper_bound
-    with figure(study.folder / "windows.png", 6, 3.8) as drawing:
-        axes = drawing.add_subplot()
-        for share, label in zip(shares, ("observations shared", "nothing shared")):
-            iqm, low, high = (
-                np.array([rows[window, share][key] for window in windows])
-                for key in ("return_iqm", "low", "high")
-            )
-            errors = np.abs([iqm - low, high - iqm])
-            axes.errorbar(windows, iqm, errors, marker="o", capsize=3, label=label)
-        axes.axhline(bound, color="0.35", ls="--", lw=1, label=f"upper bound: {bound:.3f}")
-        axes.set(title="matiger (horizon 10)", xlabel="window", ylabel="return", xticks=windows)
-        axes.grid(alpha=0.25)
-        axes.legend(loc="lower right")
+    labels = ["nothing shared", "observations shared"]
+    plot(study.folder / "runs/windows", study.folder / "windows.png", x="window", labels=labels)
     evidence = " ".join(
         f"With {label}, windows 0 to 4 return "
         + ", ".join(f"{rows[window, share]['return_iqm']:.1f}" for window in windows)
