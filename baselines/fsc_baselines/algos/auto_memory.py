@@ -30,6 +30,8 @@ _SCORED_SHARE = 0.5  # the end of a turn, by which it is judged
 # Numbers of `Estimators`' candidates. With none, the learner chooses by its own measurements,
 # which show little where a policy has many parameters. Returns can still tell them apart.
 _HORIZONS: tuple[list[int], ...] = ([0, 1], [2, 3], [])
+# A short horizon learns sooner and may end lower, so this share of its gain is not counted.
+_HANDICAP = 0.15
 _REVIEW = 0.04  # of the budget, after which the winner's return is compared with its best so far
 _HEDGED = [1, 3]
 _MOST_NUMBERS = 2**12  # that a candidate may add to an agent's information state
@@ -75,6 +77,7 @@ class AutoLearner:
         self._entrants = len(self._waiting)
         self._heat = self._turn = 0
         self._floor = -math.inf  # a return that the winner has surely had
+        self._untrained: float | None = None  # the first return of the run
         self._dropped: list[dict[str, Any]] = []
         self._attempts = [self._begin(self._waiting[0], Record())]
 
@@ -91,6 +94,8 @@ class AutoLearner:
             self._next_turn(progress, entrants)
             return self.iterate(steps, progress)
         taken, metrics = attempt.iterate(progress, record.done >= 1 - _SCORED_SHARE)
+        if self._untrained is None and "return" in metrics:
+            self._untrained = float(metrics["return"])
         return Iteration(taken, {**metrics, "candidate": record.number})
 
     def _next_turn(self, progress: float, entrants: int) -> None:
@@ -141,7 +146,12 @@ class AutoLearner:
         return fork
 
     def _ranked(self) -> list[Attempt]:
-        return sorted(self._attempts, key=lambda attempt: -attempt.record.score)
+        def merit(attempt: Attempt) -> float:
+            score, is_short = attempt.record.score, bool(attempt.record.estimators)
+            is_handicapped = is_short and self._heat >= _DISCOUNT_HEAT
+            return score - _HANDICAP * max(score - (self._untrained or 0.0), 0) * is_handicapped
+
+        return sorted(self._attempts, key=merit, reverse=True)
 
     def ranking(self) -> list[dict[str, Any]]:
         """Each memory that was tried, the chosen one first, as `TrainResult.memories` lists it."""
@@ -157,11 +167,13 @@ class AutoLearner:
         return self._ranked()[0].learner.defaults()
 
     def snapshot(self) -> Snapshot:
-        race = pack_json([self._heat, self._turn, self._dropped, self._floor])
+        race = pack_json([self._heat, self._turn, self._dropped, self._floor, self._untrained])
         return {"race": race, **save_attempts(self._attempts)}
 
     def restore(self, arrays: Snapshot) -> None:
-        self._heat, self._turn, self._dropped, self._floor = unpack_json(arrays["race"])
+        self._heat, self._turn, self._dropped, self._floor, self._untrained = unpack_json(
+            arrays["race"]
+        )
         self._attempts = load_attempts(arrays, self._given, self._begin)
 
 
