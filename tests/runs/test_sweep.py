@@ -26,7 +26,7 @@ def test_a_sweep_matches_single_runs_and_does_none_twice(tmp_path, capsys):
     command += ["--total-timesteps=3000", "--eval-episodes=50", f"--out={tmp_path}", "--json"]
     assert main([*command, "--seeds=4"]) == 0
     first = json.loads(capsys.readouterr().out)
-    assert (first["trained"], len(first["summary"])) == (32, 8)
+    assert (first["trained"], len(first["summary"])) == (24, 8)  # window 0 is trained once
 
     with (tmp_path / "summary.csv").open() as file:
         row = list(csv.DictReader(file))[-1]

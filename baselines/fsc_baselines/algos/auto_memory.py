@@ -167,13 +167,13 @@ class AutoLearner:
         return self._ranked()[0].learner.defaults()
 
     def snapshot(self) -> Snapshot:
-        race = pack_json([self._heat, self._turn, self._dropped, self._floor, self._untrained])
-        return {"race": race, **save_attempts(self._attempts)}
+        race = pack_json([self._heat, self._turn, self._dropped, self._floor])
+        first = {} if self._untrained is None else {"untrained": pack_json(self._untrained)}
+        return {"race": race, **first, **save_attempts(self._attempts)}
 
     def restore(self, arrays: Snapshot) -> None:
-        self._heat, self._turn, self._dropped, self._floor, self._untrained = unpack_json(
-            arrays["race"]
-        )
+        self._heat, self._turn, self._dropped, self._floor = unpack_json(arrays["race"])
+        self._untrained = unpack_json(arrays["untrained"]) if "untrained" in arrays else None
         self._attempts = load_attempts(arrays, self._given, self._begin)
 
 
