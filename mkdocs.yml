@@ -20,6 +20,7 @@ plugins:
         python:
           paths: [., baselines]
           options:
+            docstring_options: { returns_multiple_items: false }
             extensions: [scripts/manual.py]
             filters: ["!^_"]
             heading_level: 3

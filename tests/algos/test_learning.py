@@ -120,7 +120,7 @@ def test_masks_are_obeyed_while_learning_and_after(train, in_info):
     env = policy.wrap(Masked(in_info))
     for seed in range(20):
         observation, info = env.reset(seed=seed)
-        assert env.step(policy.act(observation, infos=info))[1] >= 1
+        assert env.step(policy.act(observation, infos=info, greedy=True))[1] >= 1
 
 
 @pytest.mark.parametrize(

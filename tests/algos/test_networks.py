@@ -99,6 +99,7 @@ def test_a_remembered_picture_is_learned_and_saved(tmp_path, algo, space, values
     policy = fsc_baselines.load(tmp_path)
     assert any(isinstance(x, nn.Conv2d) for x in policy.distinct_actors[0].network.modules())
     env, rewards = policy.wrap(build()), []
+    policy.seed(0)
     for seed in range(10):
         seen = env.step(policy.act(env.reset(seed=seed)[0]))[0]
         rewards.append(env.step(policy.act(seen, greedy=True))[1])

@@ -89,6 +89,8 @@ def test_the_command_takes_filters_labels_and_a_title(swept, tmp_path, capsys):
         "$all$",
         "<none>",
     ]
+    assert main(["plot", str(swept.out), f"--out={tmp_path / 'a.png'}", *flags]) == 0
+    assert "$all$: window 1, observations and actions shared" in capsys.readouterr().out
     assert all(x in out.read_text() for x in (">$all$ [2 runs]<", "&lt;none&gt;", ">A &amp; B<"))
 
 

@@ -36,4 +36,5 @@ class Command(Output):
     def run(self, typed: Typed) -> Report:
         curves = fsc_baselines.plot(self.runs, **typed)
         drawn = [{"panel": x.panel, "label": x.label, "runs": x.runs} for x in curves]
-        return Report({"out": str(self.out), "curves": drawn}, [f"saved in {self.out}"])
+        named = dict.fromkeys(f"{x.label}: {x.settings}" for x in curves if x.settings)
+        return Report({"out": str(self.out), "curves": drawn}, [*named, f"saved in {self.out}"])

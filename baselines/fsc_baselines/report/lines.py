@@ -25,6 +25,7 @@ class Curve:
     runs: int
     x: np.ndarray
     estimate: Estimate
+    settings: str | None = None  # what the label was, if it has been replaced
 
 
 def draw_curves(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -74,7 +75,8 @@ def plot(
             axes = drawing.add_subplot(rows, columns, number)
             along, score = metric_names(found[name][0].record, x)
             draw_curves(axes, curves, styles, _bound(found[name]), are_points=x not in AXES)
-            axes.set_title(name if title is None or len(panels) > 1 else printable(title))
+            heading = name if title is None or len(panels) > 1 else printable(title)
+            axes.set_title(textwrap.fill(heading, 56))
             axes.set_xlabel(_AXIS_NAMES.get(along, along))
             sampled = "return of training episodes" if x in AXES else "return"
             axes.set_ylabel("exact value" if score == "value" else sampled)
@@ -90,7 +92,7 @@ def _relabelled(curves: list[Curve], labels: Sequence[str] | None) -> list[Curve
             f"labels needs {len(own)} different names, one for each of: {'; '.join(own)}"
         )
     names = dict(zip(own, (printable(str(label)) for label in labels)))
-    return [replace(curve, label=names[curve.label]) for curve in curves]
+    return [replace(curve, label=names[curve.label], settings=curve.label) for curve in curves]
 
 
 def _bound(runs: list[Run]) -> float | None:
