@@ -103,7 +103,11 @@ class _Torch(Namespace):
         return x.take_along_dim(indices, axis)
 
     def argsort(self, x: Array) -> Array:
-        return x.argsort(dim=-1, stable=True)
+        if x.is_floating_point():
+            return x.argsort(dim=-1, stable=True)
+        # ONNX has no stable sort, so ties are broken by position.
+        places = self._library.arange(x.shape[-1], device=x.device)
+        return (x.long() * x.shape[-1] + places).argsort(dim=-1)
 
     def cumulative_sum(self, x: Array, axis: int) -> Array:
         return x.cumsum(axis)

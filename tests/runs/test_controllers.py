@@ -160,7 +160,10 @@ def check_exported(policy, make, folder):
 
 @pytest.mark.parametrize(
     "case",
-    [x if x in ("signals", "automata") else pytest.param(x, marks=pytest.mark.slow) for x in CASES],
+    [
+        pytest.param(x, marks=[pytest.mark.slow] * (x not in ("signals", "automata", "range")))
+        for x in CASES
+    ],
     indirect=True,
 )
 def test_onnxruntime_plays_the_same_episodes(case, tmp_path):

@@ -19,6 +19,7 @@ from fsc_baselines.policies.perceptron import PerceptronActor
 from fsc_baselines.policies.policy import without_torch
 from fsc_baselines.policies.table import TableActor
 from fsc_baselines.sampling import ActionParts, Draws
+from fsc_wrappers.extras import require
 from fsc_wrappers.spaces import Arrays, from_integers, namespace
 
 
@@ -36,9 +37,13 @@ def export(controller: Controller, path: str | os.PathLike[str]) -> None:
             program: Any = torch.onnx.export(
                 step, (), kwargs={"inputs": step.examples}, input_names=[*step.examples],
                 output_names=step.output_names, dynamo=True, verbose=False,
+                optimize=False,  # its rewrites can leave a Clip without its bounds
             )  # fmt: skip
     finally:
         logger.setLevel(level)
+    optimizer = require("onnxscript.optimizer", extra="onnx")
+    optimizer.fold_constants(program.model, onnx_shape_inference=True)
+    optimizer.remove_unused_nodes(program.model)
     for node in program.model.graph.all_nodes():  # each holds a traceback, with local paths
         node.metadata_props.clear()
     facts = {"agent": str(controller.agent), "agents": [*map(str, controller.joint.agents)]}
