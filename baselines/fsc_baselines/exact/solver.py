@@ -51,6 +51,22 @@ ProgressCallback = Callable[[dict[str, Any], float], object]
 _Reporter = Callable[[dict[str, Any], float, Callable[[], BestSoFar]], None]
 
 
+class _Throttle:
+    """Spaces out saves by at least `seconds`, and so that they take a small share of the time."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._began = seconds, time.monotonic()
+        self._due = self._began + seconds
+
+    def is_due(self) -> bool:
+        self._began = time.monotonic()
+        return self._began >= self._due
+
+    def rest(self) -> None:
+        """Call this after the save that `is_due` allowed."""
+        self._due = self._began + max(self._seconds, (time.monotonic() - self._began) / _SAVE_SHARE)
+
+
 def run_solver(
     problem: Problem,
     options: Options,
@@ -67,16 +83,16 @@ def run_solver(
     A search polishes `start`, if given, and goes on from it. `on_progress` is called after each run
     or plain step. `save` is called about once a second, if the best policy has changed.
     """
-    due, saved = time.monotonic() + _SAVE_SECONDS, -math.inf
+    throttle, saved = _Throttle(_SAVE_SECONDS), -math.inf
 
     def report(row: dict[str, Any], spent: float, best: Callable[[], BestSoFar]) -> None:
-        nonlocal due, saved
+        nonlocal saved
         on_progress(row, spent)
-        if (began := time.monotonic()) >= due:
+        if throttle.is_due():
             if (current := best()).score != saved:
                 save(current)
                 saved = current.score
-            due = began + max(_SAVE_SECONDS, (time.monotonic() - began) / _SAVE_SHARE)
+            throttle.rest()
 
     with threadpool_limits(1):
         if settings.plain:
@@ -164,13 +180,14 @@ class _SearchJob:
         self, worker: int, should_stop: Callable[[], bool], send: Callable[[BestSoFar], None]
     ) -> None:
         """Search, and send each new best policy to the first process."""
-        sent, due = None, 0.0
+        throttle, sent = _Throttle(0.0), None
 
         def report(row: dict[str, Any], spent: float, best: Callable[[], BestSoFar]) -> None:
-            nonlocal sent, due
-            if row is not sent and (began := time.process_time()) >= due:
+            nonlocal sent
+            if row is not sent and throttle.is_due():
                 send(best())
-                sent, due = row, began + (time.process_time() - began) / _SAVE_SHARE
+                sent = row
+                throttle.rest()
 
         with threadpool_limits(1):
             send(replace(self.run(worker, should_stop, report), is_final=True))

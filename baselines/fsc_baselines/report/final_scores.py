@@ -47,8 +47,9 @@ def _curves(panel: str, runs: list[Run], results: Results, x: str) -> list[Curve
     lines: dict[str, list[tuple[Any, str]]] = {}
     for run in runs:
         label = ", ".join(f"{name}={short(run.settings.get(name))}" for name in others)
-        keys = [(value, experiment(run.settings | {varied: value})) for value in values]
-        lines.setdefault(label, [pair for pair in keys if pair[1] in by_experiment])
+        if label not in lines:
+            keys = [(value, experiment(run.settings | {varied: value})) for value in values]
+            lines[label] = [pair for pair in keys if pair[1] in by_experiment]
     curves = []
     for label, line in lines.items():
         own = {key for _, key in line}

@@ -58,13 +58,18 @@ def draw_curves(
     if not are_points:
         _fit_learning_curves(axes, curves, bound)
     elif not is_named and len(ticks := np.unique(np.concatenate([x.x for x in curves]))) <= 12:
-        is_spread = len(ticks) < 3 or np.diff(ticks).min() > np.ptp(ticks) / 25
-        axes.set_xticks(ticks, [f"{x:.3g}" for x in ticks]) if is_spread else None
+        _tick_each(axes, ticks)
     axes.grid(alpha=0.25)
     if any(labels):
         axes.legend(
             handles, labels, loc="upper left", bbox_to_anchor=(-0.02, -0.15), handlelength=3.5
         )
+
+
+def _tick_each(axes: Axes, values: np.ndarray) -> None:
+    """Put a tick at each of the sorted values, unless their labels would overlap."""
+    if len(values) < 3 or np.diff(values).min() > np.ptp(values) / 25:
+        axes.set_xticks(values, [f"{x:.3g}" for x in values])
 
 
 def _fit_learning_curves(axes: Axes, curves: list[Curve], bound: float | None) -> None:

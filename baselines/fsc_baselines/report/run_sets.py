@@ -18,6 +18,7 @@ from fsc_baselines.runs.records import (
     shown_settings,
     with_known_digests,
 )
+from fsc_baselines.runs.repeats import with_zeros
 
 Place = str | os.PathLike[str]
 
@@ -42,8 +43,7 @@ def find_runs(places: Sequence[Place], only: Mapping[str, Any], x: str) -> list[
     runs = []
     for folder, record in zip(folders, with_known_digests([own.record() for own in folders])):
         shown = {k: value for k, value in shown_settings(record).items() if k not in _NOT_COMPARED}
-        shown |= {name: shown[name] or 0 for name in ("drop", "signals")}  # None is 0
-        runs.append(Run(folder, record, record["env"]["kwargs"] | shown))
+        runs.append(Run(folder, record, record["env"]["kwargs"] | with_zeros(shown)))
     known = {name for run in runs for name in run.settings}
     for name in sorted(
         ({x} - {"steps", "cpu_seconds", "bits"} | only.keys() - {"env", "seed"}) - known

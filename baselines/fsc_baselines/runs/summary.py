@@ -102,7 +102,7 @@ def _finished_runs(root: Path) -> tuple[list[_Run], dict[str, str]]:
     found = (
         x.parent for x in root.rglob(f"seed-*/{RESULT_FILE}") if x.with_name(RUN_FILE).exists()
     )
-    for path in sorted(found, key=_natural_order):
+    for path in found:
         folder, place = RunFolder(path), path.relative_to(root)
         try:
             record, result = folder.record(), folder.result()

@@ -12,6 +12,8 @@ from fsc_baselines.exact.policy_graphs import kernels
 from fsc_baselines.exact.policy_graphs.model import Layer, Model, Nodes, Widths
 from fsc_wrappers.games import entries_of
 
+NEGLIGIBLE = 1e-3  # an entry of a belief in an endless game, over its largest
+
 
 class Beliefs(NamedTuple):
     """Unnormalised beliefs of one agent, as sparse rows over the state and the others' nodes."""
@@ -55,6 +57,12 @@ class Outlook(NamedTuple):
         observations = (len(self.beliefs.starts) - 1) // self.rewards.size
         pairs = np.arange(len(actions)) * self.rewards.shape[1] + actions
         return np.asarray(pairs[:, None] * observations + np.arange(observations))
+
+
+def draw_heavy(weights: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `most` distinct places of some weight, the heavier more likely and sooner."""
+    order = (weights * rng.exponential(size=len(weights))).argsort()[::-1]
+    return order[: min(np.count_nonzero(weights), most)]
 
 
 class View:

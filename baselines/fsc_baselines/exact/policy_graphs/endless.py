@@ -10,17 +10,16 @@ import math
 
 import numpy as np
 
-from fsc_baselines.exact.policy_graphs.backups import View
+from fsc_baselines.exact.policy_graphs.backups import NEGLIGIBLE, View, draw_heavy
 from fsc_baselines.exact.policy_graphs.evaluation import solve_mass, solve_values
 from fsc_baselines.exact.policy_graphs.model import Layer, Model, Nodes, of_nodes, widths
-from fsc_baselines.exact.policy_graphs.trials import add_trial_nodes
+from fsc_baselines.exact.policy_graphs.trials import Trials
 
 # What one step of the values may cost. It grows with the work done, so no round outlasts the rest.
 _FIRST_OPERATIONS, _OPERATIONS_PER_SECOND, _OPERATIONS = 1e6, 2e6, 2e7
 _MOST_NODES = 2000
 _FIRST_MARGIN, _LEAST_MARGIN = 1e-4, 1e-8  # the gain that is worth a change, of the rewards' range
 _TRIAL_SHARE = 0.5  # of the rounds
-_NEGLIGIBLE = 1e-3  # an entry of a belief, over its largest
 _TOLERANCE = 1e-3
 
 
@@ -30,6 +29,7 @@ class EndlessGraphs:
     def __init__(self, model: Model, layer: Layer, rng: np.random.Generator) -> None:
         self._model = model
         self._rng = rng
+        self._trials = Trials(model, rng)
         self._operations = _FIRST_OPERATIONS
         self._margin = _FIRST_MARGIN * model.scale
         self._turn = int(rng.integers(len(layer)))
@@ -60,7 +60,7 @@ class EndlessGraphs:
         agent, rng = self._turn % len(self._layer), self._rng
         before, began = (self._layer, self._values, self._mass), self._model.work
         if len(self._layer) == 1 and rng.random() < _TRIAL_SHARE and self._room(agent):
-            self._layer, self._values = add_trial_nodes(self._model, *before, agent, rng)
+            self._layer, self._values = self._trials.extended(*before)
             self._mass = np.zeros_like(self._values)
             self._mass[tuple(map(slice, before[2].shape))] = before[2]
         gained = self._change(agent)
@@ -88,18 +88,16 @@ class EndlessGraphs:
         nodes, margin = self._layer[agent], self._margin
         count, view = len(nodes.actions), View(self._model, self._layer, widths(self._layer), agent)
         values = view.own_last(self._values)
-        outlook = view.outlook(view.beliefs(self._mass, 1e-10), _NEGLIGIBLE)
+        outlook = view.outlook(view.beliefs(self._mass, 1e-10), NEGLIGIBLE)
         fitted, worth = view.back_up(outlook, values, margin)
         fitted, gains = fitted.filled(nodes.edges), worth - view.worth(outlook, nodes, values)
         refits = gains.argsort()[::-1][: np.count_nonzero(gains > margin)]
 
         # The heavier edges of the fitted nodes are backed up too.
         rows = outlook.rows(fitted.actions).ravel()
-        weights = outlook.beliefs.totals[rows]
-        order = (weights * self._rng.exponential(size=len(rows))).argsort()[::-1]
-        edges = order[: min(np.count_nonzero(weights), 32 + count)]
+        edges = draw_heavy(outlook.beliefs.totals[rows], 32 + count, self._rng)
         beliefs = outlook.beliefs.take(rows[edges])
-        outlook, (old, _) = view.outlook(beliefs, _NEGLIGIBLE), view.best_nodes(beliefs, values)
+        outlook, (old, _) = view.outlook(beliefs, NEGLIGIBLE), view.best_nodes(beliefs, values)
         new, worth = view.back_up(outlook, values, margin)
         new, gains = (
             new.filled(nodes.edges[old]),

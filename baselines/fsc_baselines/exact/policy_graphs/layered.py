@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsc_baselines.exact.policy_graphs.backups import Beliefs, View
+from fsc_baselines.exact.policy_graphs.backups import Beliefs, View, draw_heavy
 from fsc_baselines.exact.policy_graphs.model import Layer, Model, Nodes, of_nodes, widths
 from fsc_baselines.exact.policy_graphs.perturbations import ended, perturbed
 from fsc_baselines.numbering import Numbering
@@ -160,8 +160,7 @@ class LayeredGraphs:
         outlook = view.outlook(view.beliefs(steps.masses[t - 1], least), _FAINT)
         weights = outlook.beliefs.totals * _OTHER_ACTIONS
         weights[outlook.rows(nodes.actions)] /= _OTHER_ACTIONS
-        order = (weights * self._rng.exponential(size=len(weights))).argsort()[::-1]
-        rows = order[: min(np.count_nonzero(weights), min(8 + 2 * own[agent], 32))]
+        rows = draw_heavy(weights, min(8 + 2 * own[agent], 32), self._rng)
         node, _, seen = np.unravel_index(rows, (*outlook.rewards.shape, nodes.edges.shape[1]))
         return outlook.beliefs.take(rows), nodes.edges[node, seen]
 
