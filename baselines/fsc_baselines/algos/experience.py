@@ -17,6 +17,8 @@ from fsc_baselines.sampling import Draws
 from fsc_baselines.tensors import take_rows
 from fsc_wrappers.spaces import Arrays, namespace
 
+_MOST_COMPARED = 2**11  # cells of a stack of grids; larger ones seldom repeat
+
 Views = Sequence[Arrays]  # the actor's states, and then a central critic's if there is one
 
 
@@ -119,7 +121,10 @@ def _joined(steps: Sequence[Rows]) -> Rows:
 
 def _collapsed(rows: Rows) -> Visited:
     discrete, values, *images = rows
-    if images or values.shape[1] or not isinstance(discrete, np.ndarray):
+    are_grids = all(
+        x.is_cpu and not x.is_floating_point() and x[0].numel() <= _MOST_COMPARED for x in images
+    )
+    if values.shape[1] or not are_grids or not isinstance(discrete, np.ndarray):
         return Visited(rows, np.arange(len(discrete)))
-    firsts, numbers = distinct(discrete)
-    return Visited((discrete.take(firsts, axis=0), values[: len(firsts)]), numbers)
+    firsts, numbers = distinct(discrete, *[x.flatten(1).numpy() for x in images])
+    return Visited(tuple([take_rows(x, firsts) for x in rows]), numbers)

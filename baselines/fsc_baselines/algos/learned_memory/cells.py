@@ -13,20 +13,13 @@ from torch import nn
 
 import fsc_wrappers as fsc
 from fsc_baselines.algos.learned_memory.traces import Reading
+from fsc_baselines.algos.learned_memory.whitening import Whitening
 from fsc_baselines.compiled import compiled
 from fsc_baselines.numbering import distinct
 from fsc_wrappers.spaces import to_integers
 
 HIDDEN = 64
 _STAY = 2.0, 7.0  # the least and the most that a register's logit of keeping its value starts with
-
-
-def standard_scale(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the spread of each column. A flag's is 1, or a rare one would outweigh all."""
-    sample = vectors[:: max(len(vectors) // 8192, 1)]
-    spreads = sample.std(axis=0, dtype=np.float64).astype(np.float32)
-    is_flag = ((sample == 0) | (sample == 1)).all(axis=0)
-    return sample.mean(axis=0), np.where(is_flag | (spreads == 0), 1, spreads)
 
 
 class Cell(nn.Module):
@@ -38,11 +31,9 @@ class Cell(nn.Module):
         super().__init__()
         firsts, numbers = distinct(to_integers([reading.vectors]))
         self.numbers = np.where(reading.present, numbers, -1)  # of each row's vector
-        self._mean, self._scale = standard_scale(reading.vectors)
-        inputs = (reading.vectors[firsts] - self._mean) / self._scale
-        self._scale = self._scale * (size := np.sqrt((inputs**2).sum(axis=1).mean()) or 1)
-        self.inputs = torch.from_numpy(inputs / size)
-        self.reader = nn.Linear(inputs.shape[1], HIDDEN)
+        self._whitening = Whitening(vectors := reading.vectors[firsts])
+        self.inputs = torch.from_numpy(self._whitening(vectors))
+        self.reader = nn.Linear(vectors.shape[1], HIDDEN)
         nn.init.normal_(self.reader.weight)
 
     def read(self, rows: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
@@ -53,7 +44,8 @@ class Cell(nn.Module):
     def _weights(self, **more: torch.Tensor) -> dict[str, np.ndarray]:
         own = {"reader": self.reader.weight.T, "reader_bias": self.reader.bias, **more}
         arrays = {name: x.detach().numpy() for name, x in own.items()}
-        return arrays | {"mean": self._mean, "reader": arrays["reader"] / self._scale[:, None]}
+        reader = self._whitening.folded(arrays["reader"])
+        return arrays | {"mean": self._whitening.mean, "reader": reader}
 
 
 class RegisterCell(Cell):

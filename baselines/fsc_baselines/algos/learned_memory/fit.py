@@ -16,8 +16,11 @@ import torch
 from torch import nn
 
 from fsc_baselines.algos.adam import Adam
-from fsc_baselines.algos.learned_memory.cells import HIDDEN, Cell, standard_scale
+from fsc_baselines.algos.learned_memory.cells import HIDDEN, Cell
 from fsc_baselines.algos.learned_memory.traces import Trace, lagged
+from fsc_baselines.algos.learned_memory.whitening import Whitening, standard_scale
+from fsc_baselines.numbering import distinct
+from fsc_wrappers.spaces import to_integers
 
 _BATCH = 1024  # rows, in at least `_LEAST_EPISODES` episodes
 _LEAST_EPISODES = 16
@@ -40,7 +43,8 @@ class Predictor(nn.Module):
         self._trace, self._lags = trace, lags
         self.cells: Any = nn.ModuleList(cells)
         sample = np.arange(0, len(trace.times), max(len(trace.times) // 4096, 1))
-        self._mean, self._scale = standard_scale(known := self._known(sample))
+        known = self._known(sample)
+        self._whitening = Whitening(known[distinct(to_integers([known]))[0]])
         self._actions = torch.from_numpy(_standard(trace.actions))
         # A flag is predicted as it is, and a real number by its change.
         is_real = ((trace.observations[sample] % 1) != 0).any(axis=0)
@@ -56,16 +60,14 @@ class Predictor(nn.Module):
         self.by_action = nn.Linear(2 * HIDDEN, 2 * (actions + 1))
         self.joined = nn.Linear(2 * HIDDEN + actions, HIDDEN)
         self.outputs = nn.Linear(HIDDEN, 2 + changes.shape[1])
-        nn.init.normal_(
-            self.known.weight, std=((known - self._mean) / self._scale).var(0).sum().clip(1) ** -0.5
-        )
+        nn.init.normal_(self.known.weight)
 
     def _known(self, rows: np.ndarray) -> np.ndarray:
         return np.hstack([self._trace.known[rows], lagged(self._trace, rows, self._lags)])
 
     def errors(self, rows: np.ndarray, states: list[torch.Tensor]) -> torch.Tensor:
         """Squared errors of shape (rows, 3): of the reward, the return and the observation."""
-        known = torch.from_numpy((self._known(rows) - self._mean) / self._scale)
+        known = torch.from_numpy(self._whitening(self._known(rows)))
         hidden = (self.known(known) + self.states(torch.cat(states, 1))).relu()
         actions = self._actions[rows]
         outputs = self.outputs(self.joined(torch.cat([hidden, actions], 1)).relu())
