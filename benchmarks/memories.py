@@ -25,10 +25,11 @@ PUBLISHED = {
 PROBLEMS = range(100, 120)  # the method was tuned on others
 
 
-def _popgym(memory, seconds):
-    for name, (best, gru) in PUBLISHED.items():
-        env = f"popgym-{name}Easy-v0"
-        result = ours(env, memory=memory, seed=SEEDS[0], cpu_seconds=seconds, eval_episodes=320)[1]
+def _popgym(memory, seconds, names=PUBLISHED, seed=SEEDS[0]):
+    for name in names:
+        env, (best, gru) = f"popgym-{name}Easy-v0", PUBLISHED[name]
+        episodes = 4000 if name == "MineSweeper" else 960  # whose returns vary most
+        result = ours(env, memory=memory, seed=seed, cpu_seconds=seconds, eval_episodes=episodes)[1]
         report(
             f"{name}, {memory}",
             score=result.mean_return,
@@ -43,6 +44,12 @@ def _popgym(memory, seconds):
 def auto():
     """`--memory auto` for 120 s on each of POPGym's Easy tasks."""
     _popgym("auto", 120)
+
+
+def close_calls():
+    """A second seed of the tasks on which `auto` is nearest to the published GRU."""
+    names = "MineSweeper", "NoisyPositionOnlyCartPole", "PositionOnlyPendulum", "HigherLower"
+    _popgym("auto", 120, names, SEEDS[1])
 
 
 def others():
@@ -62,19 +69,24 @@ def recall():
 
 
 def matiger():
-    """MATiger with both shared, for 60 s. The optimum is 28.778."""
-    settings = {"share": "both", "cpu_seconds": 60, "eval_episodes": 200_000, "seed": SEEDS[0]}
-    for memory, clock in (("auto", None), ("learned", None), ("learned", 10), ("gru", 10)):
-        result = ours("matiger", memory=memory, clock=clock, **settings)[1]
-        report(f"matiger, {memory}", score=result.mean_return, information=result.information)
+    """`--memory auto` for 120 s on MATiger with both shared. The optimum is 28.778."""
+    settings = {"memory": "auto", "share": "both", "cpu_seconds": 120, "eval_episodes": 200_000}
+    results = [ours("matiger", seed=seed, **settings)[1] for seed in SEEDS[:3]]
+    report("matiger", score=[x.mean_return for x in results], information=results[0].information)
 
 
 def minigrid():
-    """MiniGrid's Memory task of size 7, for 2M steps."""
-    settings = {"memory": "auto", "total_timesteps": 2_000_000, "seed": SEEDS[0]}
-    result = ours("MiniGrid-MemoryS7-v0", **settings)[1]
-    report("minigrid", score=result.mean_return, information=result.information)
+    """`--memory learned` on MiniGrid's Memory task, for 1M steps. Nothing was tuned on size 9."""
+    for size, seed in ((7, SEEDS[0]), (7, SEEDS[1]), (9, SEEDS[0])):
+        settings = {"memory": "learned", "total_timesteps": 1_000_000, "seed": seed}
+        result = ours(f"MiniGrid-MemoryS{size}-v0", **settings)[1]
+        report(
+            f"minigrid, size {size}",
+            score=result.mean_return,
+            seconds=result.cpu_seconds,
+            information=result.information,
+        )
 
 
 if __name__ == "__main__":
-    main(__doc__, auto, others, recall, matiger, minigrid)
+    main(__doc__, auto, close_calls, others, recall, matiger, minigrid)

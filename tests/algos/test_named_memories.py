@@ -69,13 +69,13 @@ def test_auto_finds_a_memory_that_reaches_the_cue_and_its_words_build_it(tmp_pat
     assert all(eval(f"fsc.make('tmaze', {words})") for words in others)
 
 
-@pytest.mark.parametrize("algo", ["trpo", "tabular"])
-def test_a_resumed_race_ends_where_an_unbroken_one_does(tmp_path, algo):
+@pytest.mark.parametrize(("algo", "cut_at"), [("trpo", 0.3), ("trpo", 0.7), ("tabular", 0.3)])
+def test_a_resumed_race_ends_where_an_unbroken_one_does(tmp_path, algo, cut_at):
     run = partial(train, "mabc", algo=algo, memory="auto", total_timesteps=150_000, num_envs=64)
     whole = run(out=tmp_path / "whole")
 
     def press(_, spent):
-        if spent > 0.4:
+        if spent > cut_at:
             os.kill(os.getpid(), signal.SIGINT)
 
     with pytest.raises(Interrupted):

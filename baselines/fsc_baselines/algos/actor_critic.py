@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,17 @@ from fsc_baselines.algos.critic import Critic
 from fsc_baselines.algos.estimators import HEADS, Estimators, last_layer_gradients, unit_spread
 from fsc_baselines.algos.experience import Experience
 from fsc_baselines.algos.ppo import clipped_step
+from fsc_baselines.algos.preconditioner import Preconditioner
 from fsc_baselines.algos.settings import Training
 from fsc_baselines.algos.standardise import Standardiser
 from fsc_baselines.algos.task import Task
 from fsc_baselines.algos.trpo import Samples, States, Update, natural_step
 from fsc_baselines.networks.design import Design, Network
 from fsc_baselines.networks.distribution import ActionDistribution
+from fsc_baselines.networks.inputs import InputEncoder
 from fsc_baselines.numbering import distinct
 from fsc_baselines.policies.neural import NeuralActor
+from fsc_baselines.sampling import LOG_STD_OFFSET
 from fsc_baselines.snapshots import Snapshot, under, within
 from fsc_baselines.tensors import as_tensor, take_rows
 from fsc_wrappers import AgentMemory
@@ -29,6 +34,7 @@ _FISHER_SAMPLES = 768  # at least; a 32nd of a large batch
 _MINIBATCH = 512, 1024  # the critic's least and most; in between, it sees half the samples
 _MOST_NUMBERS = 2**21  # in either, which are smaller where states are as large as images
 _MOST_FITS = 16  # minibatches in one iteration
+_THOROUGH_PASSES, _MOST_THOROUGH = 2, 512  # over the steps, for up to so many inputs
 _SCALING_SAMPLES = 1024  # of a batch, from which the inputs are standardised
 
 
@@ -62,10 +68,26 @@ class ActorCritic:
         actor, critic = self.actor.network, self.critic.network
         readers: list[list[Network]] = [[actor], [critic]] if central else [[actor, critic]]
         self.standardisers = list(map(Standardiser, self.encoders, readers))
+        self._own_readers = readers[0]
+        self._preconditioner = Preconditioner(*_box_inputs(self.actor, memory.layout))
+        # Where copies are stepped one by one, a step costs far more than fitting it twice.
+        self._is_thorough = bool(
+            self.encoders[-1].values
+            and self.encoders[-1].numbers <= _MOST_THOROUGH
+            and not task.env.env.is_vectorised
+        )
+        self._spreads = actor.last.spreads if task.anneals_std else None
+        if self._spreads is not None:
+            self._spreads.requires_grad_(False)
         self.estimators = Estimators(
             task.gamma, settings.gamma is None, settings.gae_lambda, task.estimators
         )
         self._optimiser = Adam(self.actor.network, (0.9, 0.99)) if settings.algo == "ppo" else None
+
+    def set_std(self, std: float) -> None:
+        """Give the Gaussians that standard deviation, if the task anneals it."""
+        if self._spreads is not None:
+            self._spreads.data.fill_(math.log(std) - LOG_STD_OFFSET)
 
     def load(self, batch: Experience) -> None:
         self._batch, self._inputs = batch, []
@@ -79,6 +101,10 @@ class ActorCritic:
                 scaler.update(*[take_rows(x, visited) for x in rows[:2]])
             self._inputs.append(encoder(*rows))
         self._basis = self.critic.time_basis(batch.times)
+        self._preconditioner.update(self._inputs[0], batch, self._rng)
+
+    def _preconditioned(self) -> AbstractContextManager[None]:
+        return self._preconditioner.applied(self._own_readers)
 
     def values(self) -> tuple[np.ndarray, np.ndarray]:
         """The values of the states acted in, and of those reached: (heads, *rollout's shape)."""
@@ -91,12 +117,16 @@ class ActorCritic:
         count = targets.shape[1]
         updates = min(max(count // (2 * _MINIBATCH[1]), self._least_fits), _MOST_FITS)
         size = int(np.clip(count // (2 * updates), *_MINIBATCH))
+        if self._is_thorough:
+            steps = self._batch.next_visits[..., 0].size
+            updates = max(updates, _THOROUGH_PASSES * steps // size)
         shape = updates, min(size, count, self._most_rows)
         # The heads in use get the most care, and the objective's is always the yardstick.
         emphasis = np.bincount(self.estimators.heads, self.estimators.weights) + 0.1
         emphasis[-1] += 0.5
         inputs, basis = self._inputs[-1], self._basis[self._batch.samples]
-        self.critic.fit(inputs, self._visited[-1], basis, targets, emphasis, shape, self._rng)
+        with self._preconditioned():
+            self.critic.fit(inputs, self._visited[-1], basis, targets, emphasis, shape, self._rng)
 
     def choose_estimators(self, advantages: np.ndarray) -> None:
         """Mix the estimators anew, given each one's advantages: (candidates, samples)."""
@@ -122,6 +152,10 @@ class ActorCritic:
 
     def improve_actor(self, advantages: np.ndarray, settings: Training) -> Update:
         """Update the policy, given the advantage of each sample."""
+        with self._preconditioned():
+            return self._step(advantages, settings)
+
+    def _step(self, advantages: np.ndarray, settings: Training) -> Update:
         count, network, parts = len(advantages), self.actor.network, self.actor.parts
         if self._optimiser is not None:  # clipping treats each sample by its own sign
             batch = self._samples(np.arange(count), np.full(count, 1 / count), advantages / count)
@@ -165,6 +199,7 @@ class ActorCritic:
     def snapshot(self) -> Snapshot:
         arrays = under("actor", self.actor.snapshot()) | under("critic", self.critic.snapshot())
         arrays |= under("estimators", self.estimators.snapshot())
+        arrays |= under("preconditioner", self._preconditioner.snapshot())
         arrays |= under("adam", self._optimiser.snapshot() if self._optimiser else {})
         for name, scaler in zip(("inputs", "central"), self.standardisers):
             arrays |= under(name, scaler.snapshot())
@@ -175,7 +210,17 @@ class ActorCritic:
         self.critic.restore(within("critic", arrays))
         if measured := within("estimators", arrays):  # a migrated run has yet to measure
             self.estimators.restore(measured)
+        if measured := within("preconditioner", arrays):
+            self._preconditioner.restore(measured)
         if self._optimiser is not None:
             self._optimiser.restore(within("adam", arrays))
         for name, scaler in zip(("inputs", "central"), self.standardisers):
             scaler.restore(within(name, arrays))
+
+
+def _box_inputs(actor: NeuralActor, layout: Layout) -> tuple[int, int]:
+    """How many Box values our own first layer reads, and how many are the observation's."""
+    if not isinstance(encoder := actor.encoder, InputEncoder):
+        return 0, 0
+    leaves = (leaf for block, leaf, _ in encoder.leaves() if block is layout.blocks[0])
+    return encoder.values, sum(leaf.width for leaf in leaves if not leaf.is_discrete)

@@ -16,6 +16,8 @@ from fsc_wrappers import BatchedMemory, Options
 
 Build = Callable[[Task, Training], Learner]
 
+_BOLD = 6  # times the entropy bonus
+
 
 @dataclass
 class Record:
@@ -31,6 +33,9 @@ class Record:
     batches: int = 0  # that are scored
     squares: float = 0.0  # the sum over them of episodes times the squared return
     estimators: list[int] = field(default_factory=list)  # those that it is held to, if any
+    earlier: float | None = None  # its score in the first heat of a race
+    rise: float = 0.0  # of its score from that heat to the second
+    is_bold: bool = False  # it explores far more, and together with its teammates
 
     @property
     def score(self) -> float:
@@ -61,6 +66,9 @@ class Attempt:
         # The budget is the run's, so the learner is told only how far it has got.
         settings = replace(settings, seed=seed, total_timesteps=None)
         own = replace(task, env=self.env, estimators=tuple(record.estimators))
+        if record.is_bold:
+            own = replace(own, couples=True)
+            settings = replace(settings, entropy=_BOLD * settings.entropy, gamma=task.gamma)
         self.learner = build(own, settings)
 
     def iterate(self, progress: float, is_scored: bool) -> Iteration:

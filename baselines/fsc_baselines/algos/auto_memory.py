@@ -8,23 +8,34 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from fsc_baselines.algos.attempts import Attempt, Build, Record, load_attempts, save_attempts
-from fsc_baselines.algos.named_memories import check_has_windows, in_words, is_shared, with_named
+from fsc_baselines.algos.memory_candidates import candidates
+from fsc_baselines.algos.named_memories import check_has_windows, in_words
 from fsc_baselines.algos.settings import Training
 from fsc_baselines.algos.task import Iteration, Task
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.snapshots import Snapshot, pack_json, unpack_json
-from fsc_wrappers import JointMemory, Options
-from fsc_wrappers.encodings import encodings_for
 
 
 class _Heat(NamedTuple):
-    """The attempts share `budget` equally, and the best `kept` go on."""
+    """Each attempt gets a `turn`, as a share of the budget, and at most `kept` go on.
 
-    budget: float
+    Nor does one go on that surely trails the leader by the share `beaten` of the leader's gain.
+    A larger memory starts more slowly, so each is credited with the share `trend` of its rise.
+    """
+
+    turn: float
     kept: int
+    beaten: float = 0.2
+    trend: float = 0.0
 
 
-_HEATS = _Heat(0.22, 3), _Heat(0.09, 2), _Heat(0.15, 2), _Heat(0.08, 1)
+_HEATS = (
+    _Heat(0.02, 3, beaten=0.5),
+    _Heat(0.025, 2, trend=0.5),
+    _Heat(0.02, 2, trend=0.3),
+    _Heat(0.03, 1, trend=0.2),
+)
+_MOST_TIED, _TIED = 6, 0.1  # so many leave the first heat if they are within that share of the gain
 _DISCOUNT_HEAT = 2  # in which each memory that is left runs once with each of `_HORIZONS`
 _SCORED_SHARE = 0.5  # the end of a turn, by which it is judged
 # Numbers of `Estimators`' candidates. With none, the learner chooses by its own measurements,
@@ -33,36 +44,10 @@ _HORIZONS: tuple[list[int], ...] = ([0, 1], [2, 3], [])
 # A short horizon learns sooner and may end lower, so this share of its gain is not counted.
 _HANDICAP = 0.15
 _REVIEW = 0.04  # of the budget, after which the winner's return is compared with its best so far
+_STALLED = 0.02  # of its gain: a team's winner that adds less between reviews turns bold
+_LAST_BOLD = 0.6  # the share of the budget after which too little is left for that
+_BOLD_SCORED = 0.1
 _HEDGED = [1, 3]
-_MOST_NUMBERS = 2**12  # that a candidate may add to an agent's information state
-_MOST_CLOCKED = 64  # steps of an episode
-
-
-def candidates(memory: JointMemory, longest: int | None, is_tabular: bool) -> list[Options]:
-    """The options of `memory`, and then those with other memories that fit its spaces."""
-    given, is_heard = memory.options, is_shared(memory)
-    clock = given.clock or (longest if longest and 1 < longest <= _MOST_CLOCKED else None)
-    short = replace(given, window=min(given.longest_window, 1), shared_window=given.shared_length)
-    listed = [replace(given, window=n, shared_window=None) for n in (0, 4, 16)]
-    listed += [replace(given, window=3, shared_window=None, clock=clock)] * (clock is not None)
-    listed += [with_named(short, name, is_heard) for name in ("first", "means")]
-    bare = replace(short, window=0)
-    listed += [with_named(bare, x, is_heard) for x in ("counts", "outcomes", "outcome-counts")]
-    fitting = {in_words(memory): given}
-    for options in listed:
-        try:
-            own = memory.with_options(options)
-            encodings_for(own)
-        except ValueError:  # past a limit of size, or not for this encoding
-            continue
-        is_discrete = all(group.layout.is_discrete for group in own.groups)
-        if _width(own) <= _width(memory) + _MOST_NUMBERS and (is_discrete or not is_tabular):
-            fitting.setdefault(in_words(own), options)
-    return list(fitting.values())
-
-
-def _width(memory: JointMemory) -> int:
-    return max(own.layout.width for own in memory.groups)
 
 
 class AutoLearner:
@@ -71,10 +56,13 @@ class AutoLearner:
     def __init__(self, build: Build, task: Task, settings: Training) -> None:
         check_has_windows(task.env.memory.options, "auto")
         self._given = task.env.memory.options
-        self._begin = partial(Attempt, build, task, settings)
+        self._begin = partial(Attempt, build, replace(task, anneals_std=True), settings)
         self._may_shorten = settings.gamma is None and settings.algo != "tabular"
+        shares_actor = len(task.env.memory.agents) > 1 and not settings.separate
+        self._may_couple = (
+            shares_actor and settings.algo != "tabular" and not task.env.env.takes_turns
+        )
         self._waiting = candidates(task.env.memory, task.longest, settings.algo == "tabular")
-        self._entrants = len(self._waiting)
         self._heat = self._turn = 0
         self._floor = -math.inf  # a return that the winner has surely had
         self._untrained: float | None = None  # the first return of the run
@@ -83,24 +71,22 @@ class AutoLearner:
 
     def iterate(self, steps: int, progress: float) -> Iteration:
         if self._heat == len(_HEATS):
-            self._review(progress)
-            return self._attempts[0].iterate(progress, is_scored=True)
+            return self._train_winner(progress)
         attempt = self._attempts[self._turn]
         record = attempt.record
-        entrants = len(self._attempts) if self._heat else self._entrants
-        record.done = (progress - record.began) * entrants / _HEATS[self._heat].budget
+        record.done = (progress - record.began) / _HEATS[self._heat].turn
         # A turn with no finished episode would have no score, so it may run over.
         if record.done >= 1 and (record.episodes or record.done >= 2):
-            self._next_turn(progress, entrants)
+            self._next_turn(progress)
             return self.iterate(steps, progress)
         taken, metrics = attempt.iterate(progress, record.done >= 1 - _SCORED_SHARE)
         if self._untrained is None and "return" in metrics:
             self._untrained = float(metrics["return"])
         return Iteration(taken, {**metrics, "candidate": record.number})
 
-    def _next_turn(self, progress: float, entrants: int) -> None:
+    def _next_turn(self, progress: float) -> None:
         self._turn += 1
-        if self._turn == entrants:
+        if self._turn == (len(self._attempts) if self._heat else len(self._waiting)):
             self._next_heat()
         elif not self._heat:
             hedged = Record(self._turn, estimators=_HEDGED * self._may_shorten)
@@ -108,8 +94,17 @@ class AutoLearner:
         if self._heat < len(_HEATS):
             self._attempts[self._turn].record.begin_turn(progress)
 
+    def _train_winner(self, progress: float) -> Iteration:
+        if not self._attempts[-1].record.is_bold:
+            self._review(progress)
+        attempt = self._attempts[-1]
+        if not attempt.record.is_bold:
+            return attempt.iterate(progress, is_scored=True)
+        done = (progress - attempt.record.began) / (1 - attempt.record.began)
+        return attempt.iterate(done, done >= 1 - _BOLD_SCORED)
+
     def _review(self, progress: float) -> None:
-        """Lengthen the winner's horizon if its return has fallen.
+        """Lengthen the winner's horizon if its return has fallen, or try a bold rival if it stalls.
 
         A horizon that is too short can win its heat by leaving a good policy as it is. Its bias
         shows only later.
@@ -122,11 +117,27 @@ class AutoLearner:
             longer = _HORIZONS[_HORIZONS.index(record.estimators) + 1]
             self._attempts, self._floor = [self._fork(winner, longer)], -math.inf
             winner.env.close()
+        elif self._may_couple and progress < _LAST_BOLD and self._has_stalled(record):
+            # It starts afresh, as a policy that has saturated no longer deviates.
+            bold = Record(record.number, is_bold=True)
+            self._attempts.append(self._begin(winner.env.memory.options, bold))
         self._floor = max(self._floor, record.score - 2 * record.error)
-        self._attempts[0].record.begin_turn(progress)
+        self._attempts[-1].record.begin_turn(progress)
+
+    def _has_stalled(self, record: Record) -> bool:
+        return record.score - 2 * record.error - self._floor <= _STALLED * self._gain(record)
+
+    def _gain(self, record: Record) -> float:
+        return max(record.score - (self._untrained or 0.0), 0)
 
     def _next_heat(self) -> None:
-        ranked, kept = self._ranked(), _HEATS[self._heat].kept
+        for record in (x.record for x in self._attempts if x.record.episodes):
+            if not self._heat:
+                record.earlier = record.score
+            elif self._heat == 1 and record.earlier is not None:
+                record.rise = max(record.score - record.earlier, 0)
+        ranked = self._ranked()
+        kept = self._count_kept([x.record for x in ranked])
         self._dropped = [*map(_standing, ranked[kept:]), *self._dropped]
         self._heat, self._turn, self._attempts = self._heat + 1, 0, ranked[:kept]
         spent = ranked[kept:]
@@ -137,21 +148,35 @@ class AutoLearner:
             )
         for attempt in spent:
             attempt.env.close()
+        if len(self._attempts) == 1 and self._heat < len(_HEATS):  # it has no rival to race
+            self._next_heat()
+
+    def _count_kept(self, ranked: list[Record]) -> int:
+        leader = ranked[0]
+        kept = 1 + sum(not self._is_beaten(x, leader) for x in ranked[1 : _HEATS[self._heat].kept])
+        tied = sum(leader.score - x.score < _TIED * self._gain(leader) for x in ranked[:_MOST_TIED])
+        return kept if self._heat else max(kept, tied)
+
+    def _is_beaten(self, rival: Record, leader: Record) -> bool:
+        doubt = 2 * math.hypot(rival.error, leader.error)
+        lead = self._merit(leader) - self._merit(rival)
+        return lead > max(doubt, _HEATS[self._heat].beaten * self._gain(leader))
 
     def _fork(self, attempt: Attempt, estimators: list[int]) -> Attempt:
-        fork = self._begin(
-            attempt.env.memory.options, replace(attempt.record, estimators=estimators)
-        )
+        record = replace(attempt.record, estimators=estimators)
+        fork = self._begin(attempt.env.memory.options, record)
         fork.learner.restore(attempt.learner.snapshot())
         return fork
 
-    def _ranked(self) -> list[Attempt]:
-        def merit(attempt: Attempt) -> float:
-            score, is_short = attempt.record.score, bool(attempt.record.estimators)
-            is_handicapped = is_short and self._heat >= _DISCOUNT_HEAT
-            return score - _HANDICAP * max(score - (self._untrained or 0.0), 0) * is_handicapped
+    def _merit(self, record: Record) -> float:
+        if self._heat == len(_HEATS):
+            return record.score
+        is_handicapped = record.estimators and self._heat >= _DISCOUNT_HEAT
+        handicap = _HANDICAP * self._gain(record) if is_handicapped else 0
+        return record.score + _HEATS[self._heat].trend * record.rise - handicap
 
-        return sorted(self._attempts, key=merit, reverse=True)
+    def _ranked(self) -> list[Attempt]:
+        return sorted(self._attempts, key=lambda x: self._merit(x.record), reverse=True)
 
     def ranking(self) -> list[dict[str, Any]]:
         """Each memory that was tried, the chosen one first, as `TrainResult.memories` lists it."""

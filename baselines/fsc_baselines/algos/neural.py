@@ -15,6 +15,7 @@ from fsc_baselines.algos.actor_critic import ActorCritic
 from fsc_baselines.algos.central import CentralView
 from fsc_baselines.algos.episodes import episode_metrics
 from fsc_baselines.algos.experience import Experience, RolloutBuffer, Views
+from fsc_baselines.algos.exploration import CommonNumbers, annealed_std, coupled_share
 from fsc_baselines.algos.rollout import Collector, Rollout
 from fsc_baselines.algos.settings import Training
 from fsc_baselines.algos.task import Iteration, Metrics, Task
@@ -77,7 +78,10 @@ class NeuralLearner:
         task, count = self._task, self._iterations
         length = schedules.rollout_length(task, self._settings, steps, self._step_numbers)
         random_share = _RANDOM_MOVES * self._is_zero_sum * schedules.fade(progress)
-        rollout, batches, metrics = self.collect(length, random_share)
+        for own in self.actor_critics:
+            own.set_std(annealed_std(progress))
+        coupled = task.couples * coupled_share(progress)
+        rollout, batches, metrics = self.collect(length, random_share, coupled)
         if task.env.env.takes_turns and rollout.rewards.any():
             self._is_zero_sum = np.allclose(rollout.rewards.sum(axis=2), 0)
         if rollout.cut_states and task.horizon is None:  # returns go on past the time limit
@@ -91,9 +95,12 @@ class NeuralLearner:
         return Iteration(length * task.env.num_envs, metrics)
 
     def collect(
-        self, length: int, random_share: float = 0.0
+        self, length: int, random_share: float = 0.0, coupled: float = 0.0
     ) -> tuple[Rollout, list[Experience], Metrics]:
-        """Play `length` steps. Returns them, each actor's part, and the episodes' metrics."""
+        """Play `length` steps. Returns them, each actor's part, and the episodes' metrics.
+
+        `random_share` is as for `RolloutBuffer`, and `coupled` is the share of `CommonNumbers`.
+        """
         sharing, rng, names = self.sharing, self._collector.rng, self._memory.agents
         buffers = [
             RolloutBuffer(
@@ -101,10 +108,11 @@ class NeuralLearner:
             )
             for own, agents in zip(self.actor_critics, sharing.agents)
         ]
+        streams = [CommonNumbers(rng, len(x), coupled) if coupled else rng for x in sharing.agents]
 
         def act(state: JointState, masks: Masks) -> Sequence[Arrays]:
-            each = zip(buffers, self._views(state), sharing.masks(masks))
-            return sharing.actions([own.act(views, flags, rng) for own, views, flags in each])
+            each = zip(buffers, self._views(state), sharing.masks(masks), streams)
+            return sharing.actions([own.act(*arguments) for own, *arguments in each])
 
         rollout, episodes, sums = self._collector.collect(act, length)
         last = self._views(self._task.env.state)

@@ -27,6 +27,8 @@ class Task:
     make_env: Callable[[int, Options], BatchedMemory]  # any number of copies, with another memory
     longest: int | None = None  # the horizon, or a time limit that is known
     estimators: tuple[int, ...] = ()  # the candidates of `Estimators` to use; none lets it measure
+    anneals_std: bool = False  # Gaussians narrow by a schedule, and not by learning
+    couples: bool = False  # teammates that share an actor explore with common random numbers
 
 
 class Iteration(NamedTuple):

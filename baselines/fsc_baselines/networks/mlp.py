@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice, pairwise
 
 import numpy as np
@@ -32,6 +33,19 @@ class InputLayer(nn.Module):
         )
         self.bias = nn.Parameter(torch.zeros(units))
         self.images = nn.ModuleList(ConvNet(stack, units) for stack in encoder.stacks)
+        self._moving: tuple[torch.Tensor, torch.Tensor] | None = None
+
+    @contextmanager
+    def moving_in(self, basis: torch.Tensor) -> Iterator[None]:
+        """Within this, `values` holds the change of those weights, in the square `basis`."""
+        assert self.values is not None
+        self._moving = self.values.data.clone(), basis
+        self.values.data.zero_()
+        try:
+            yield
+        finally:
+            self.values.data.copy_(torch.addmm(*self._moving, self.values.data))
+            self._moving = None
 
     def forward(self, inputs: Inputs) -> torch.Tensor:
         total: torch.Tensor = self.bias
@@ -39,7 +53,10 @@ class InputLayer(nn.Module):
             total = sum_rows(self.one_hots, inputs.indices).add_(total)
         if inputs.images:
             total = sum((net(x) for net, x in zip(self.images, inputs.images)), total)
-        return total if self.values is None else torch.addmm(total, inputs.values, self.values)
+        if self.values is None:
+            return total
+        weights = torch.addmm(*self._moving, self.values) if self._moving else self.values
+        return torch.addmm(total, inputs.values, weights)
 
 
 class Head(nn.Linear):
