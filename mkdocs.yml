@@ -35,16 +35,21 @@ nav:
   - concepts.md
   - How to:
       - wrappers.md
+      - observations.md
       - memories.md
+      - custom-memories.md
       - channel.md
       - environments.md
       - libraries.md
+      - copies.md
       - baselines.md
+      - learners.md
       - learned-memory.md
       - scoring.md
       - sweeps.md
       - deploying.md
       - exact.md
+      - bounds.md
       - problem-files.md
   - Measurements:
       - results.md
