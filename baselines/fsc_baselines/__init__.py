@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from fsc_baselines.report.paper.reproducing import reproduce as reproduce
     from fsc_baselines.report.plotting import plot as plot
     from fsc_baselines.report.showing import show as show
+    from fsc_baselines.runs.bounding import theorem as theorem
+    from fsc_baselines.runs.bounding import upper_bound as upper_bound
     from fsc_baselines.runs.evaluation import evaluate as evaluate
     from fsc_baselines.runs.policy_file import load as load
     from fsc_baselines.runs.solving import solve as solve
-    from fsc_baselines.runs.solving import theorem as theorem
-    from fsc_baselines.runs.solving import upper_bound as upper_bound
     from fsc_baselines.runs.sweeping import sweep as sweep
     from fsc_baselines.runs.training import train as train
 
@@ -35,9 +35,9 @@ _HOMES = {
     "show": "report.showing",
     "solve": "runs.solving",
     "sweep": "runs.sweeping",
-    "theorem": "runs.solving",
+    "theorem": "runs.bounding",
     "train": "runs.training",
-    "upper_bound": "runs.solving",
+    "upper_bound": "runs.bounding",
 }
 __all__ = list(_HOMES)
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.random.mtrand import set_bit_generator
 
 from fsc_wrappers.envs.adapters import as_parallel, still_playing, without_missing_ends
 from fsc_wrappers.envs.api_checks import refuse_old_step, unpack_reset
@@ -18,7 +17,7 @@ from fsc_wrappers.spaces.arrays import Arrays, as_numbers
 from fsc_wrappers.spaces.masks import mask_in
 from fsc_wrappers.spaces.rewards import read_scalars
 from fsc_wrappers.vector.batched_env import BatchedEnv, Seeds, Start, Timestep, seeds_for
-from fsc_wrappers.vector.streams import global_stream
+from fsc_wrappers.vector.streams import CopyStreams
 
 _WAITING: tuple[ByAgent, ...] = ({},) * 5  # the step of a copy whose episode is over
 
@@ -48,7 +47,7 @@ class EnvCopies(BatchedEnv):
         self._own: Callable[[ByAgent], ByAgent] = dict if is_fixed else _copied_nest
         if spaces.unsized:  # which may be objects of any kind
             self._own = copy.deepcopy
-        self._streams: list[Any] = [None] * len(envs)
+        self._streams = CopyStreams(len(envs))
         self._playing: list[list[Any]] = [[] for _ in envs]
         self._observations: list[ByAgent] = [{} for _ in envs]
         self._infos: list[ByAgent] = [{} for _ in envs]
@@ -60,13 +59,12 @@ class EnvCopies(BatchedEnv):
         options: Sequence[Any] | None = None,
     ) -> Start:
         chosen = range(self.num_envs) if rows is None else rows.tolist()
-        with global_stream() as outside:
+        with self._streams.switching() as switch_to:
             for row, own, given in zip(
                 chosen, seeds_for(seed, len(chosen)), options or [None] * len(chosen)
             ):
-                if own is not None:
-                    self._streams[row] = np.random.PCG64([own, 1])
-                set_bit_generator(self._streams[row] or outside)
+                self._streams.seed(row, own)
+                switch_to(row)
                 first, self._infos[row] = unpack_reset(
                     self._envs[row].reset(seed=own, options=given)
                 )
@@ -86,14 +84,14 @@ class EnvCopies(BatchedEnv):
 
     def step(self, actions: Sequence[Arrays]) -> Timestep:
         everyone, results, ended = len(self.spaces.agents), [], []
-        with global_stream() as outside:
+        with self._streams.switching() as switch_to:
             for row, (env, joint) in enumerate(zip(self._envs, self._by_agent(actions))):
                 if len(playing := self._playing[row]) != everyone:
                     joint = {agent: joint[agent] for agent in playing}
                 if not playing:
                     results.append(_WAITING)
                     continue
-                set_bit_generator(self._streams[row] or outside)
+                switch_to(row)
                 try:
                     seen, rewards, terminations, truncations, infos = env.step(joint)
                 except ValueError as error:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.random.mtrand import set_bit_generator
 from pettingzoo.utils.wrappers import BaseWrapper
 
 from fsc_wrappers.envs.mask_methods import mask_method
@@ -17,7 +16,7 @@ from fsc_wrappers.spaces.masks import mask_in
 from fsc_wrappers.spaces.rewards import read_scalars
 from fsc_wrappers.vector.batched_env import BatchedEnv, Seeds, Start, Timestep, seeds_for
 from fsc_wrappers.vector.env_copies import global_states
-from fsc_wrappers.vector.streams import global_stream
+from fsc_wrappers.vector.streams import CopyStreams
 from fsc_wrappers.wrappers.aec import AECMemory
 
 
@@ -38,7 +37,7 @@ class TurnCopies(BatchedEnv):
         self.render_mode = getattr(envs[0], "render_mode", None)
         self._layers = [[AECMemory(env, **vars(memory.options))] for env in envs]
         self._mask_methods: list[Any] = [mask_method(env, memory.agents) for env in envs]
-        self._streams: list[Any] = [None] * len(envs)
+        self._streams = CopyStreams(len(envs))
         self._states: list[Arrays] = []
         self._movers: list[Any] = [None] * len(envs)  # positions; None once an episode is over
 
@@ -66,12 +65,11 @@ class TurnCopies(BatchedEnv):
         for arrays, own in zip(self._states, first):
             for array, value in zip(arrays, own):
                 array[chosen] = value
-        with global_stream() as outside:
+        with self._streams.switching() as switch_to:
             each = zip(chosen, seeds_for(seed, len(chosen)), options or [None] * len(chosen))
             for row, own_seed, given in each:
-                if own_seed is not None:
-                    self._streams[row] = np.random.PCG64([own_seed, 1])
-                set_bit_generator(self._streams[row] or outside)
+                self._streams.seed(row, own_seed)
+                switch_to(row)
                 self._layers[row][-1].reset(seed=own_seed, options=given)
                 self._find_mover(row, np.zeros((2, len(self.spaces.agents)), bool))
         states = [tuple([x[chosen] for x in arrays]) for arrays in self._states]
@@ -86,11 +84,11 @@ class TurnCopies(BatchedEnv):
             for x, arrays in zip(spaces.groups, actions)
         ]
         ended = []
-        with global_stream() as outside:
+        with self._streams.switching() as switch_to:
             for row, mover in enumerate(self._movers):
                 if mover is None:
                     continue
-                set_bit_generator(self._streams[row] or outside)
+                switch_to(row)
                 group = spaces.partition[number := spaces.group_numbers[mover]]
                 self._layers[row][-1].step(values[number][row * len(group) + group.index(mover)])
                 rewards[row] = {**self._layers[row][0].rewards}

@@ -1,4 +1,3 @@
-import doctest
 import itertools
 import json
 import math
@@ -16,7 +15,6 @@ from fsc_baselines.cli import main
 from fsc_baselines.exact.model.problem import Problem
 from fsc_baselines.exact.model.solution import tabulate
 from fsc_baselines.exact.search.candidates import ControllerCandidate
-from fsc_baselines.runs import solving
 from fsc_wrappers.games.catalog import load_game
 from support.finite_games import published, random_game
 from support.published_values import OPTIMA, RECORD_TARGETS
@@ -263,11 +261,6 @@ def test_a_meaningless_value_is_refused_by_name(function, name, values):
     for value in values:
         with pytest.raises((ValueError, TypeError), match=f"{name} must"):
             getattr(fsc_baselines, function)("dectiger", **{name: value})
-
-
-def test_the_examples_in_the_docstrings():
-    failed, attempted = doctest.testmod(solving)
-    assert attempted and not failed
 
 
 def test_settings_may_be_numpy_scalars():

@@ -247,3 +247,12 @@ def test_act_takes_batches(source, encoding):
             wanted = fsc.spaces.map_arrays(lambda x: x[row], actions)  # noqa: B023
             np.testing.assert_equal(policy.act(one, greedy=True, infos=mask), wanted)
         observations, *_, infos = envs.step(actions)
+
+
+def test_a_convolutional_policy_says_that_it_needs_torch(tmp_path):
+    optional("minigrid")
+    with pytest.warns(UserWarning, match="does not read mission"):
+        train("MiniGrid-Empty-5x5-v0", total_timesteps=1, num_envs=1, eval_episodes=1, out=tmp_path)
+    script = "import sys, fsc_baselines as fb; sys.modules.update(torch=None); fb.load(sys.argv[1])"
+    done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
+    assert "has convolutions or a network of your own, so it needs torch" in done.stderr

@@ -13,9 +13,9 @@ from fsc_baselines.report.figures import figure
 from fsc_baselines.report.final_scores import final_scores
 from fsc_baselines.report.lines import Curve, draw_curves
 from fsc_baselines.report.run_sets import Place, Run, by_panel, find_runs
+from fsc_baselines.runs.bounding import upper_bound
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.messages import printable
-from fsc_baselines.runs.solving import upper_bound
 from fsc_wrappers.checks import check_number
 
 _AXIS_NAMES = {

@@ -12,8 +12,8 @@ from fsc_baselines.exact.bounds.gap import nash_gap
 from fsc_baselines.exact.model.problem import Problem
 from fsc_baselines.exact.model.solution import tabulate
 from fsc_baselines.policies.policy import Policy
+from fsc_baselines.runs.bounding import try_bound
 from fsc_baselines.runs.factory import EnvFactory
-from fsc_baselines.runs.solving import try_bound
 from fsc_wrappers import Options
 from fsc_wrappers.games import TooLarge, as_finite
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 from pathlib import Path
 from typing import Any
@@ -94,7 +95,13 @@ def _build_actor(
         raise ValueError(f"unknown kind of actor {kind!r}")
     if network is None and is_perceptron(arrays):
         return PerceptronActor(memory.of(agent), arrays)
-    from fsc_baselines.networks.design import given_design  # the others load without torch
+    if importlib.util.find_spec("torch") is None:
+        raise ModuleNotFoundError(
+            "this policy has convolutions or a network of your own, so it needs torch, which the "
+            "extra baselines installs. Tables and MLPs run without it",
+            name="torch",
+        )
+    from fsc_baselines.networks.design import given_design
     from fsc_baselines.policies.neural import NeuralActor, stored_design
 
     actor = NeuralActor(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pkgutil
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, fields
@@ -14,23 +13,22 @@ from typing import Any, Unpack
 
 from threadpoolctl import threadpool_limits
 
-from fsc_baselines.algos.named_memories import SEARCHES, is_shared, with_named
+from fsc_baselines.algos.named_memories import SEARCHES
 from fsc_baselines.algos.settings import Training, TrainingKeywords
-from fsc_baselines.algos.task import Learner, Task
-from fsc_baselines.policies.descriptions import CODE, describe_options
+from fsc_baselines.algos.task import Learner
 from fsc_baselines.runs.environment import Environment
-from fsc_baselines.runs.factory import EnvFactory, Lengths
+from fsc_baselines.runs.factory import EnvFactory
 from fsc_baselines.runs.folder import Row, RunFolder
 from fsc_baselines.runs.loop import BudgetClock, TrainingLoop
 from fsc_baselines.runs.resuming import resumed_settings
 from fsc_baselines.runs.scoring import Score, score
 from fsc_baselines.runs.seeding import global_seed
-from fsc_wrappers import BatchedMemory, JointMemory, Options
+from fsc_baselines.runs.tasks import check_trainable, env_builder, make_task, with_summaries
+from fsc_wrappers import Options
 from fsc_wrappers.checks import check_count, check_flag
 from fsc_wrappers.extras import require
 from fsc_wrappers.memory import OptionKeywords
 from fsc_wrappers.signatures import takes_fields
-from fsc_wrappers.wrappers import check_has_no_memory
 
 # Imported on use, and before the clock starts: not every learner needs torch.
 _LEARNERS = {
@@ -141,13 +139,13 @@ def train(
             factory = factory.within_own_limit(options)
         # The first copies pay for the environment's imports, which are not the learner's time.
         lengths = check_trainable(factory, options, is_new=not resume)
-        given, options = _with_summaries(factory, options, training.memory)
+        given, options = with_summaries(factory, options, training.memory)
         copies = training.num_envs or factory.default_copies(options)
         if training.algo == "tabular":
             check_count("num_envs", copies, least=1, most=_MOST_TABULAR_COPIES)
         clock = BudgetClock(training.device)
-        make_env = _builder(factory, training, workers, clock, stack)
-        task = _task(make_env, copies, factory, options, training, lengths)
+        make_env = env_builder(factory, training, workers, clock, stack)
+        task = make_task(make_env, copies, factory, options, training, lengths)
         learner: Learner = build(task, training)
         if folder is None:
             folder = RunFolder.create(
@@ -197,72 +195,6 @@ def split_settings(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[st
         {name: x for name, x in settings.items() if name in memory},
         {name: x for name, x in settings.items() if name in learning},
     )
-
-
-def check_trainable(factory: EnvFactory, options: Options, *, is_new: bool = True) -> Lengths:
-    """The lengths of an environment's episodes. A new run on one that is unfit is refused."""
-    with closing(factory.copies(1, options)) as env:
-        if is_new:
-            env.env.visit(check_has_no_memory, [0])
-        if unsized := env.memory.spaces.unsized:
-            message = f"the policy does not read {', '.join(unsized)}, which has no fixed size"
-            warnings.warn(message, stacklevel=3)
-    lengths = factory.lengths(options)
-    if lengths.longest is None and is_new:
-        raise ValueError(
-            f"{factory.environment.name} declares no time limit, and its episodes may never end: "
-            "give a horizon"
-        )
-    return lengths
-
-
-def _with_summaries(
-    factory: EnvFactory, options: Options, name: str
-) -> tuple[JointMemory | None, Options]:
-    """The memory as it was given, if `name` adds summaries to it, and the options to train with."""
-    if name in ("window", *SEARCHES):
-        return None, options
-    with closing(factory.copies(1, options)) as env:
-        return env.memory, with_named(env.memory.options, name, is_shared(env.memory))
-
-
-def _builder(
-    factory: EnvFactory, training: Training, workers: int, clock: BudgetClock, stack: ExitStack
-) -> Callable[[int, Options], BatchedMemory]:
-    """A function that makes copies, which the clock watches and the stack closes."""
-
-    def make_env(count: int, options: Options) -> BatchedMemory:
-        # Tables, fitted memories and users' functions are NumPy's.
-        is_neural = training.algo != "tabular" and training.memory not in ("learned", "gru")
-        has_code = CODE in describe_options(options, {}).values()
-        stays = is_neural and not has_code and not training.device.startswith("cpu")
-        built = factory.copies(count, options, training.device if stays else None, workers)
-        env = stack.enter_context(closing(built))
-        clock.watch(env.env)
-        if factory.is_compiled:
-            with clock.compiling():
-                env.env.compile()
-        return env
-
-    return make_env
-
-
-def _task(
-    make_env: Callable[[int, Options], BatchedMemory],
-    copies: int,
-    factory: EnvFactory,
-    options: Options,
-    training: Training,
-    lengths: Lengths,
-) -> Task:
-    env = make_env(copies, options)
-    gamma = factory.discount if training.gamma is None else training.gamma
-    if gamma is not None:
-        return Task(env, factory.horizon, gamma, make_env, lengths.limit)
-    # The score is an episode's plain sum. So a time limit is a true end, and the last reward of an
-    # episode counts nearly as much as its first.
-    gamma = max(0.99, 1 - 0.1 / (lengths.longest or 1))
-    return Task(env, lengths.limit, gamma, make_env, lengths.limit)
 
 
 def _log_scalars(writer: Any, row: Row) -> None:

@@ -118,7 +118,10 @@ class GraphSearch:
             )
         else:
             before = graphs.value
-            graphs.sweep() if isinstance(graphs, LayeredGraphs) else graphs.improve()
+            if isinstance(graphs, LayeredGraphs):
+                graphs.sweep()
+            else:
+                graphs.improve()
             self._gains.append(graphs.value - before)
         lately = max(self._gains[-1 if horizon else -1 - len(graphs.layers[0]) :])
         is_ahead = graphs.value > self.score + 1e-7 * self._model.scale

@@ -8,9 +8,10 @@ from typing import Any
 
 from fsc_baselines.report.figures import figure
 from fsc_baselines.report.paper.study import Section, Study, Verdict, is_above, told
+from fsc_baselines.runs.bounding import upper_bound
 from fsc_baselines.runs.evaluation import evaluate
 from fsc_baselines.runs.folder import RESULT_FILE, Row
-from fsc_baselines.runs.solving import SolveResult, solve, upper_bound
+from fsc_baselines.runs.solving import SolveResult, solve
 from fsc_baselines.runs.statistics import interquartile_mean
 
 _HORIZON = 6

@@ -5,10 +5,10 @@ from __future__ import annotations
 from fsc_baselines.report.episodes import play_episode, save_frames
 from fsc_baselines.report.paper.study import Section, Study, Verdict, is_above, told
 from fsc_baselines.report.plotting import plot
+from fsc_baselines.runs.bounding import upper_bound
 from fsc_baselines.runs.environment import Environment
 from fsc_baselines.runs.factory import EnvFactory
 from fsc_baselines.runs.policy_file import load
-from fsc_baselines.runs.solving import upper_bound
 
 _STEPS = {"matiger": 3_000_000, "mabc": 300_000, "lbf": 1_000_000, "windows": 2_000_000}
 _EPISODES, _FRAMES = 30, 6  # many end in a step or two, with agents that start beside the food

@@ -6,7 +6,7 @@ import numpy as np
 
 from fsc_baselines.report.figures import figure
 from fsc_baselines.report.paper.study import Section, Study, Verdict
-from fsc_baselines.runs.solving import TheoremResult, theorem
+from fsc_baselines.runs.bounding import TheoremResult, theorem
 
 _BRACKET = "The gap lies between the best deviation found and a sound upper end."
 
