@@ -33,7 +33,7 @@ env = fsc.make_vec(sys.argv[1], 2)
 env.reset(seed=0)
 print(True)
 """
-RUN = "import fsc_baselines as fb; out = fb.train('mabc', total_timesteps=999, %s).out; "
+RUN = "import fsc_baselines as fb; out = fb.train('mabc', total_timesteps=9999, %s).out; "
 SB3 = """
 import fsc_wrappers as fsc, sb3_contrib
 print(sb3_contrib.TRPO("MlpPolicy", fsc.make_sb3("mabc", 2), n_steps=64).learn(9).num_timesteps > 0)
@@ -54,7 +54,7 @@ EXTRAS = {
     "highway-env": (False, STEPS, "highway-fast-v0"),
     "minigrid": (False, STEPS, "MiniGrid-MemoryS7-v0"),
     "magent2": (False, STEPS, "magent2.environments.battle_v4:parallel_env"),
-    "mpe2": (False, STEPS, "mpe2.simple_spread_v3:parallel_env"),
+    "mpe2": (False, STEPS, "mpe2.simple_spread_v4:parallel_env"),
     "popgym": (False, STEPS, "popgym-RepeatFirstEasy-v0"),
 }
 
