@@ -1,19 +1,20 @@
 """Whitening for a fitted memory, the policy's preconditioner, and coupled exploration."""
 
-import gymnasium
 import numpy as np
 import pytest
 import torch
-from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fsc_wrappers as fsc
-from fsc_baselines import load, train
+from fsc_baselines import train
+from fsc_baselines.algos.experience import Experience, Visited
 from fsc_baselines.algos.exploration import CommonNumbers
 from fsc_baselines.algos.learned_memory.whitening import Whitening
+from fsc_baselines.algos.preconditioner import Preconditioner
 from fsc_baselines.networks.inputs import InputEncoder, Inputs
 from fsc_baselines.networks.mlp import InputLayer
+from fsc_baselines.runs.files import read_arrays
 from fsc_baselines.runs.folder import RunFolder
 
 
@@ -49,33 +50,33 @@ def test_a_step_in_a_basis_is_the_preconditioned_gradient_step():
     assert layer.values.detach() == pytest.approx(expected, abs=1e-4)
 
 
-class Drift(gymnasium.Env):
-    """Pays for naming the direction of a point that moves slowly."""
-
-    observation_space, action_space = spaces.Box(-99, 99, (1,)), spaces.Discrete(2)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self._place, self._way = self.np_random.normal(), int(self.np_random.integers(2))
-        self._step = 0
-        return np.float32([self._place]), {}
-
-    def step(self, action):
-        self._place, self._step = self._place + 0.1 * (self._way - 0.5), self._step + 1
-        return np.float32([self._place]), (action == self._way) / 40, self._step == 40, False, {}
-
-
-def test_a_velocity_is_read_off_a_window_of_nearly_equal_positions(tmp_path):
-    result = train(Drift, window=1, total_timesteps=30_000, out=tmp_path)
-    assert result.mean_return > 0.9  # a guess gets 0.5
+def test_the_basis_brings_out_a_velocity_and_not_noise_of_the_same_size():
+    """The inputs are a position, the last one, and the position again with noise."""
+    rng, (steps, copies) = np.random.default_rng(0), (12, 2000)
+    speeds, times = 0.05 * rng.normal(size=copies), np.arange(steps + 1)
+    places = rng.normal(size=copies) + times[:, None] * speeds
+    noisy = places + 0.05 * rng.normal(size=places.shape)
+    values = torch.from_numpy(np.stack([places, places - speeds, noisy], -1).reshape(-1, 3))
+    visits = np.arange(places.size)
+    following = visits[copies:].reshape(steps, copies, 1)
+    batch = Experience([Visited((), visits)], times.repeat(copies), following, None, None, None)
+    preconditioner = Preconditioner(inputs=3, observed=1)
+    preconditioner.update(Inputs(None, values), batch, rng)
+    velocity, noise = np.linalg.norm([[0, 1, 0], [0, 0, 1]] @ preconditioner._basis, axis=1)
+    assert velocity > 10 > 2 > noise
 
 
 def test_a_preconditioned_run_resumes_with_its_moments(tmp_path):
-    first = train(Drift, total_timesteps=2048, eval_episodes=1, out=tmp_path)
-    before = load(tmp_path).distinct_actors[0].snapshot()
-    train(out=tmp_path, env=Drift, resume=True)  # the budget is spent
-    np.testing.assert_equal(load(tmp_path).distinct_actors[0].snapshot(), before)
-    assert train(out=tmp_path, env=Drift, resume=True, total_timesteps=3072).steps > first.steps
+    def moments():
+        arrays = read_arrays(tmp_path / "checkpoint.safetensors")[1]
+        return arrays["0/preconditioner/batches"].item(), arrays["0/preconditioner/moments"]
+
+    train("Pendulum-v1", total_timesteps=2048, eval_episodes=1, out=tmp_path)
+    before = moments()
+    train(out=tmp_path, resume=True)  # the budget is spent
+    np.testing.assert_equal(moments(), before)
+    train(out=tmp_path, resume=True, total_timesteps=3072)
+    assert (before[0], moments()[0]) == (2, 3)
 
 
 def test_teammates_share_their_numbers_in_the_given_share_of_the_copies():
@@ -91,10 +92,3 @@ def test_auto_narrows_gaussians_by_its_schedule(tmp_path):
     stds = np.exp([x["entropy"] for x in rows]) / np.sqrt(2 * np.pi * np.e)
     began = np.array([0] + [x["steps"] for x in rows[:-1]])
     assert stds == pytest.approx(0.05 + 0.75 * (1 - began / 40_000), rel=1e-3)
-
-
-@pytest.mark.slow
-def test_a_team_leaves_an_equilibrium_that_no_agent_can_leave_alone(tmp_path):
-    """With independent draws every learner ends near 27.2 or below. The optimum is 28.778."""
-    settings = {"memory": "auto", "share": "both", "eval_episodes": 100_000}
-    assert train("matiger", total_timesteps=50_000_000, out=tmp_path, **settings).mean_return > 27.6

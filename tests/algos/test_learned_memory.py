@@ -25,6 +25,7 @@ from fsc_wrappers.encodings import encodings_for
 from fsc_wrappers.memory import side_by_side
 from fsc_wrappers.spaces import Codec, RecordSpec
 from support.learner_envs import Relay
+from support.optional import optional
 
 LEARNED = partial(train, memory="learned", total_timesteps=400_000, eval_episodes=2000)
 
@@ -254,3 +255,11 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, algo):
     with pytest.raises(Interrupted):
         run(out=tmp_path / "cut", on_iteration=press)
     assert train(out=tmp_path / "cut", resume=True).mean_return == whole.mean_return
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:the policy does not read")
+def test_it_learns_to_turn_and_look_at_minigrids_cue(tmp_path):
+    optional("minigrid")
+    result = LEARNED("MiniGrid-MemoryS7-v0", total_timesteps=10**6, eval_episodes=200, out=tmp_path)
+    assert result.mean_return > 0.9  # without turning, at most 0.625

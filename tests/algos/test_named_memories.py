@@ -14,6 +14,7 @@ import fsc_wrappers as fsc
 from fsc_baselines import Training, evaluate, load, show, train
 from fsc_baselines.cli import main
 from fsc_baselines.runs.loop import Interrupted
+from fsc_wrappers.games.tables import Tables
 
 
 class Doors(gymnasium.Env):
@@ -57,7 +58,7 @@ def test_with_no_windows_they_still_read_messages_and_are_shown(tmp_path):
 
 
 def test_auto_finds_a_memory_that_reaches_the_cue_and_its_words_build_it(tmp_path, capsys):
-    flags = ["--memory=auto", "--total-timesteps=1000000", "--eval-episodes=500", "--json"]
+    flags = ["--memory=auto", "--total-timesteps=3000000", "--eval-episodes=500", "--json"]
     assert main(["train", "tmaze", '--env-kwargs={"length": 20}', f"--out={tmp_path}", *flags]) == 0
     result = json.loads(capsys.readouterr().out)
     assert result["return"] > 0.9
@@ -69,20 +70,41 @@ def test_auto_finds_a_memory_that_reaches_the_cue_and_its_words_build_it(tmp_pat
     assert all(eval(f"fsc.make('tmaze', {words})") for words in others)
 
 
-@pytest.mark.parametrize(("algo", "cut_at"), [("trpo", 0.3), ("trpo", 0.7), ("tabular", 0.3)])
-def test_a_resumed_race_ends_where_an_unbroken_one_does(tmp_path, algo, cut_at):
-    run = partial(train, "mabc", algo=algo, memory="auto", total_timesteps=150_000, num_envs=64)
-    whole = run(out=tmp_path / "whole")
-
+def interrupt_at(share):
     def press(_, spent):
-        if spent > cut_at:
+        if spent > share:
             os.kill(os.getpid(), signal.SIGINT)
 
+    return press
+
+
+@pytest.mark.parametrize("algo", ["trpo", "tabular"])
+def test_a_resumed_race_ends_where_an_unbroken_one_does(tmp_path, algo):
+    run = partial(train, "mabc", algo=algo, memory="auto", total_timesteps=150_000, num_envs=64)
+    whole = run(out=tmp_path / "whole")
     with pytest.raises(Interrupted):
-        run(out=tmp_path / "cut", on_iteration=press)
+        run(out=tmp_path / "cut", on_iteration=interrupt_at(0.3))
     resumed = train(out=tmp_path / "cut", resume=True)
     assert (resumed.mean_return, resumed.memories) == (whole.mean_return, whole.memories)
     assert np.isfinite(whole.memories[0]["return"])
+
+
+def climbing_game():
+    """Claus and Boutilier's (1998). Independent learners end at 5 or 7, and the optimum is 11."""
+    pays = np.array([[[11.0, -30, 0], [-30, 7, 6], [0, 0, 5]]])
+    sure = np.ones((1, 3, 3, 1))
+    tables = Tables.from_arrays(sure, sure[..., None, None], pays, np.ones((1, 1, 1)))
+    return fsc.FiniteGame(tables, horizon=2)
+
+
+def test_a_team_that_stalls_finds_the_plan_that_needs_both_and_resumes_on_the_way(tmp_path):
+    run = partial(train, climbing_game(), total_timesteps=600_000, num_envs=128, eval_episodes=100)
+    assert run(total_timesteps=100_000, out=tmp_path / "plain").mean_return < 2 * 7.1
+    whole = run(memory="auto", out=tmp_path / "whole")
+    assert whole.mean_return > 2 * 10.5
+    with pytest.raises(Interrupted):
+        run(memory="auto", out=tmp_path / "cut", on_iteration=interrupt_at(0.8))
+    assert train(climbing_game(), out=tmp_path / "cut", resume=True).memories == whole.memories
 
 
 def test_what_does_not_go_together_is_refused(tmp_path):

@@ -76,7 +76,7 @@ class ActorCritic:
             and self.encoders[-1].numbers <= _MOST_THOROUGH
             and not task.env.env.is_vectorised
         )
-        self._spreads = actor.last.spreads if task.anneals_std else None
+        self._spreads: Any = actor.last.spreads if task.anneals_std else None
         if self._spreads is not None:
             self._spreads.requires_grad_(False)
         self.estimators = Estimators(

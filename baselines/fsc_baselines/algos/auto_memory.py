@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from fsc_baselines.algos.attempts import Attempt, Build, Record, load_attempts, save_attempts
+from fsc_baselines.algos.heats import HEATS, gain
 from fsc_baselines.algos.memory_candidates import candidates
 from fsc_baselines.algos.named_memories import check_has_windows, in_words
 from fsc_baselines.algos.settings import Training
@@ -15,39 +16,16 @@ from fsc_baselines.algos.task import Iteration, Task
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.snapshots import Snapshot, pack_json, unpack_json
 
-
-class _Heat(NamedTuple):
-    """Each attempt gets a `turn`, as a share of the budget, and at most `kept` go on.
-
-    Nor does one go on that surely trails the leader by the share `beaten` of the leader's gain.
-    A larger memory starts more slowly, so each is credited with the share `trend` of its rise.
-    """
-
-    turn: float
-    kept: int
-    beaten: float = 0.2
-    trend: float = 0.0
-
-
-_HEATS = (
-    _Heat(0.02, 3, beaten=0.5),
-    _Heat(0.025, 2, trend=0.5),
-    _Heat(0.02, 2, trend=0.3),
-    _Heat(0.03, 1, trend=0.2),
-)
-_MOST_TIED, _TIED = 6, 0.1  # so many leave the first heat if they are within that share of the gain
 _DISCOUNT_HEAT = 2  # in which each memory that is left runs once with each of `_HORIZONS`
 _SCORED_SHARE = 0.5  # the end of a turn, by which it is judged
 # Numbers of `Estimators`' candidates. With none, the learner chooses by its own measurements,
 # which show little where a policy has many parameters. Returns can still tell them apart.
 _HORIZONS: tuple[list[int], ...] = ([0, 1], [2, 3], [])
-# A short horizon learns sooner and may end lower, so this share of its gain is not counted.
-_HANDICAP = 0.15
 _REVIEW = 0.04  # of the budget, after which the winner's return is compared with its best so far
-_STALLED = 0.02  # of its gain: a team's winner that adds less between reviews turns bold
-_LAST_BOLD = 0.6  # the share of the budget after which too little is left for that
-_BOLD_SCORED = 0.1
-_HEDGED = [1, 3]
+_STALLED = 0.005  # of its gain: a team that surely adds less between reviews gets a bold rival
+_LAST_BOLD = 0.7  # the share of the budget after which too little is left for that
+_BOLD_SCORED = 0.1  # the end of that rival's turn, by which it is judged
+_HEDGED = [1, 3]  # the estimators until the horizon is raced
 
 
 class AutoLearner:
@@ -70,11 +48,11 @@ class AutoLearner:
         self._attempts = [self._begin(self._waiting[0], Record())]
 
     def iterate(self, steps: int, progress: float) -> Iteration:
-        if self._heat == len(_HEATS):
+        if self._heat == len(HEATS):
             return self._train_winner(progress)
         attempt = self._attempts[self._turn]
         record = attempt.record
-        record.done = (progress - record.began) / _HEATS[self._heat].turn
+        record.done = (progress - record.began) / HEATS[self._heat].turn
         # A turn with no finished episode would have no score, so it may run over.
         if record.done >= 1 and (record.episodes or record.done >= 2):
             self._next_turn(progress)
@@ -91,7 +69,7 @@ class AutoLearner:
         elif not self._heat:
             hedged = Record(self._turn, estimators=_HEDGED * self._may_shorten)
             self._attempts.append(self._begin(self._waiting[self._turn], hedged))
-        if self._heat < len(_HEATS):
+        if self._heat < len(HEATS):
             self._attempts[self._turn].record.begin_turn(progress)
 
     def _train_winner(self, progress: float) -> Iteration:
@@ -100,7 +78,8 @@ class AutoLearner:
         attempt = self._attempts[-1]
         if not attempt.record.is_bold:
             return attempt.iterate(progress, is_scored=True)
-        done = (progress - attempt.record.began) / (1 - attempt.record.began)
+        # A run that is resumed with a larger budget may be back before the start of this turn.
+        done = max(progress - attempt.record.began, 0) / (1 - attempt.record.began)
         return attempt.iterate(done, done >= 1 - _BOLD_SCORED)
 
     def _review(self, progress: float) -> None:
@@ -125,10 +104,8 @@ class AutoLearner:
         self._attempts[-1].record.begin_turn(progress)
 
     def _has_stalled(self, record: Record) -> bool:
-        return record.score - 2 * record.error - self._floor <= _STALLED * self._gain(record)
-
-    def _gain(self, record: Record) -> float:
-        return max(record.score - (self._untrained or 0.0), 0)
+        most_added = record.score + 2 * record.error - self._floor
+        return most_added <= _STALLED * gain(record, self._untrained or 0.0)
 
     def _next_heat(self) -> None:
         for record in (x.record for x in self._attempts if x.record.episodes):
@@ -137,30 +114,25 @@ class AutoLearner:
             elif self._heat == 1 and record.earlier is not None:
                 record.rise = max(record.score - record.earlier, 0)
         ranked = self._ranked()
-        kept = self._count_kept([x.record for x in ranked])
-        self._dropped = [*map(_standing, ranked[kept:]), *self._dropped]
-        self._heat, self._turn, self._attempts = self._heat + 1, 0, ranked[:kept]
-        spent = ranked[kept:]
+        kept = self._best_of(ranked)
+        if self._heat == _DISCOUNT_HEAT and self._may_couple:  # so the first review can see a stall
+            self._floor = ranked[0].record.score - 2 * ranked[0].record.error
+        if self._heat < _DISCOUNT_HEAT:  # window 0 learns soonest, so it displaces no other
+            kept += self._best_of([x for x in ranked if not _is_memoryless(x)])
+        spent = [x for x in ranked if x not in kept]
+        self._dropped = [*map(_standing, spent), *self._dropped]
+        self._heat, self._turn = self._heat + 1, 0
+        self._attempts = kept = [x for x in ranked if x in kept]
         if self._heat == _DISCOUNT_HEAT and self._may_shorten:
-            spent, self._attempts = (
-                ranked,
-                [self._fork(x, y) for x in ranked[:kept] for y in _HORIZONS],
-            )
+            spent, self._attempts = ranked, [self._fork(x, y) for x in kept for y in _HORIZONS]
         for attempt in spent:
             attempt.env.close()
-        if len(self._attempts) == 1 and self._heat < len(_HEATS):  # it has no rival to race
+        if len(self._attempts) == 1 and self._heat < len(HEATS):  # it has no rival to race
             self._next_heat()
 
-    def _count_kept(self, ranked: list[Record]) -> int:
-        leader = ranked[0]
-        kept = 1 + sum(not self._is_beaten(x, leader) for x in ranked[1 : _HEATS[self._heat].kept])
-        tied = sum(leader.score - x.score < _TIED * self._gain(leader) for x in ranked[:_MOST_TIED])
-        return kept if self._heat else max(kept, tied)
-
-    def _is_beaten(self, rival: Record, leader: Record) -> bool:
-        doubt = 2 * math.hypot(rival.error, leader.error)
-        lead = self._merit(leader) - self._merit(rival)
-        return lead > max(doubt, _HEATS[self._heat].beaten * self._gain(leader))
+    def _best_of(self, ranked: list[Attempt]) -> list[Attempt]:
+        records, untrained = [x.record for x in ranked], self._untrained or 0.0
+        return ranked and ranked[: HEATS[self._heat].count_kept(records, untrained)]
 
     def _fork(self, attempt: Attempt, estimators: list[int]) -> Attempt:
         record = replace(attempt.record, estimators=estimators)
@@ -168,15 +140,13 @@ class AutoLearner:
         fork.learner.restore(attempt.learner.snapshot())
         return fork
 
-    def _merit(self, record: Record) -> float:
-        if self._heat == len(_HEATS):
-            return record.score
-        is_handicapped = record.estimators and self._heat >= _DISCOUNT_HEAT
-        handicap = _HANDICAP * self._gain(record) if is_handicapped else 0
-        return record.score + _HEATS[self._heat].trend * record.rise - handicap
-
     def _ranked(self) -> list[Attempt]:
-        return sorted(self._attempts, key=lambda x: self._merit(x.record), reverse=True)
+        def merit(attempt: Attempt) -> float:
+            if self._heat == len(HEATS):
+                return attempt.record.score
+            return HEATS[self._heat].merit(attempt.record, self._untrained or 0.0)
+
+        return sorted(self._attempts, key=merit, reverse=True)
 
     def ranking(self) -> list[dict[str, Any]]:
         """Each memory that was tried, the chosen one first, as `TrainResult.memories` lists it."""
@@ -200,6 +170,10 @@ class AutoLearner:
         self._heat, self._turn, self._dropped, self._floor = unpack_json(arrays["race"])
         self._untrained = unpack_json(arrays["untrained"]) if "untrained" in arrays else None
         self._attempts = load_attempts(arrays, self._given, self._begin)
+
+
+def _is_memoryless(attempt: Attempt) -> bool:
+    return not any(x.local.blocks or x.shared.blocks for x in attempt.env.memory.groups)
 
 
 def _standing(attempt: Attempt) -> dict[str, Any]:

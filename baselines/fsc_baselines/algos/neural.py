@@ -112,7 +112,7 @@ class NeuralLearner:
 
         def act(state: JointState, masks: Masks) -> Sequence[Arrays]:
             each = zip(buffers, self._views(state), sharing.masks(masks), streams)
-            return sharing.actions([own.act(*arguments) for own, *arguments in each])
+            return sharing.actions([own.act(views, flags, x) for own, views, flags, x in each])
 
         rollout, episodes, sums = self._collector.collect(act, length)
         last = self._views(self._task.env.state)

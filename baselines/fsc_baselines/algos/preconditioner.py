@@ -21,7 +21,7 @@ _AHEAD = 8  # observations
 _SAMPLES = 1024  # of a batch
 _MOST_INPUTS = 256  # past which the eigenvectors cost too much
 _MOST_OBSERVED = 8  # with more, so many mixes predict that none stands out, and learning slows
-_RIDGE = 1e-3  # inputs have unit variance
+_RIDGE = 1e-4  # inputs have unit variance
 _PLAIN = 0.4  # the weight that all inputs keep, where a mix that predicts perfectly has 1
 
 
