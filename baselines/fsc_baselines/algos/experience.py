@@ -126,5 +126,5 @@ def _collapsed(rows: Rows) -> Visited:
     )
     if values.shape[1] or not are_grids or not isinstance(discrete, np.ndarray):
         return Visited(rows, np.arange(len(discrete)))
-    firsts, numbers = distinct(discrete, *[x.flatten(1).numpy() for x in images])
+    firsts, numbers = distinct(discrete, *[x.reshape(len(x), -1).numpy() for x in images])
     return Visited(tuple([take_rows(x, firsts) for x in rows]), numbers)
