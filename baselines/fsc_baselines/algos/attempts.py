@@ -16,6 +16,7 @@ from fsc_wrappers import BatchedMemory, Options
 
 Build = Callable[[Task, Training], Learner]
 
+_LAST_SHORT = 3  # of `Estimators`' candidates; the rest have the objective's discount
 _BOLD = 6  # times the entropy bonus
 
 
@@ -36,6 +37,11 @@ class Record:
     earlier: float | None = None  # its score in the first heat of a race
     rise: float = 0.0  # of its score from that heat to the second
     is_bold: bool = False  # it explores far more, and together with its teammates
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it is held to discounts below the objective's."""
+        return bool(self.estimators) and max(self.estimators) <= _LAST_SHORT
 
     @property
     def score(self) -> float:

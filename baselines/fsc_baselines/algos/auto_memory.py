@@ -8,19 +8,21 @@ from functools import partial
 from typing import Any
 
 from fsc_baselines.algos.attempts import Attempt, Build, Record, load_attempts, save_attempts
-from fsc_baselines.algos.heats import HEATS, gain
+from fsc_baselines.algos.heats import HEATS, TIED, gain
 from fsc_baselines.algos.memory_candidates import candidates
 from fsc_baselines.algos.named_memories import check_has_windows, in_words
 from fsc_baselines.algos.settings import Training
 from fsc_baselines.algos.task import Iteration, Task
 from fsc_baselines.policies.policy import Policy
 from fsc_baselines.snapshots import Snapshot, pack_json, unpack_json
+from fsc_wrappers import Options
 
-_DISCOUNT_HEAT = 2  # in which each memory that is left runs once with each of `_HORIZONS`
+_DISCOUNT_HEAT = 2  # in which each memory that is left runs once with each horizon
 _SCORED_SHARE = 0.5  # the end of a turn, by which it is judged
-# Numbers of `Estimators`' candidates. With none, the learner chooses by its own measurements,
+# Numbers of `Estimators`' candidates. The long horizon is left to the learner's measurements,
 # which show little where a policy has many parameters. Returns can still tell them apart.
-_HORIZONS: tuple[list[int], ...] = ([0, 1], [2, 3], [])
+_SHORT_HORIZONS = [0, 1], [2, 3]
+_LONG_FOR_GAUSSIANS = [3, 5]  # with whose long steps the measurements swing too widely
 _REVIEW = 0.04  # of the budget, after which the winner's return is compared with its best so far
 _STALLED = 0.005  # of its gain: a team that surely adds less between reviews gets a bold rival
 _LAST_BOLD = 0.7  # the share of the budget after which too little is left for that
@@ -36,6 +38,8 @@ class AutoLearner:
         self._given = task.env.memory.options
         self._begin = partial(Attempt, build, replace(task, anneals_std=True), settings)
         self._may_shorten = settings.gamma is None and settings.algo != "tabular"
+        has_gaussians = any(x.spaces.action.numeric for x in task.env.memory.groups)
+        self._horizons = [*_SHORT_HORIZONS, _LONG_FOR_GAUSSIANS * has_gaussians]
         shares_actor = len(task.env.memory.agents) > 1 and not settings.separate
         self._may_couple = (
             shares_actor and settings.algo != "tabular" and not task.env.env.takes_turns
@@ -92,16 +96,28 @@ class AutoLearner:
         record = winner.record
         if progress < record.began + _REVIEW or record.batches < 2 or progress > 1 - _REVIEW:
             return
-        if record.estimators and record.score + 2 * record.error < self._floor:
-            longer = _HORIZONS[_HORIZONS.index(record.estimators) + 1]
+        if record.is_short and record.score + 2 * record.error < self._floor:
+            longer = self._horizons[self._horizons.index(record.estimators) + 1]
             self._attempts, self._floor = [self._fork(winner, longer)], -math.inf
             winner.env.close()
         elif self._may_couple and progress < _LAST_BOLD and self._has_stalled(record):
             # It starts afresh, as a policy that has saturated no longer deviates.
             bold = Record(record.number, is_bold=True)
-            self._attempts.append(self._begin(winner.env.memory.options, bold))
+            self._attempts.append(self._begin(self._bold_memory(winner), bold))
         self._floor = max(self._floor, record.score - 2 * record.error)
         self._attempts[-1].record.begin_turn(progress)
+
+    def _bold_memory(self, winner: Attempt) -> Options:
+        """The candidate with a clock, if it was tied with the winner: a joint plan needs timing."""
+        record, own = winner.record, winner.env.memory
+        clocked = next((x for x in self._waiting if x.clock), None)
+        if clocked is None or own.options.clock or record.earlier is None:
+            return own.options
+        words = in_words(own.with_options(clocked))
+        margin = TIED * gain(record, self._untrained or 0.0)
+        returns = [x["return"] for x in self._dropped if x["keywords"] == words]
+        is_tied = any(x is not None and record.earlier - x <= margin for x in returns)
+        return clocked if is_tied else own.options
 
     def _has_stalled(self, record: Record) -> bool:
         most_added = record.score + 2 * record.error - self._floor
@@ -124,7 +140,7 @@ class AutoLearner:
         self._heat, self._turn = self._heat + 1, 0
         self._attempts = kept = [x for x in ranked if x in kept]
         if self._heat == _DISCOUNT_HEAT and self._may_shorten:
-            spent, self._attempts = ranked, [self._fork(x, y) for x in kept for y in _HORIZONS]
+            spent, self._attempts = ranked, [self._fork(x, y) for x in kept for y in self._horizons]
         for attempt in spent:
             attempt.env.close()
         if len(self._attempts) == 1 and self._heat < len(HEATS):  # it has no rival to race

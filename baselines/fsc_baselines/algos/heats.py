@@ -16,13 +16,13 @@ class Heat(NamedTuple):
     turn: float  # each attempt's share of the budget
     kept: int  # the most that go on, unless they are tied
     beaten: float = 0.2  # one stops that surely trails by this share of the leader's gain
-    most_tied: int = 0  # that go on if they are within `_TIED` of it
+    most_tied: int = 0  # that go on if they are within `TIED` of it
     trend: float = 0.0  # the share of its `rise` that is credited: a larger memory starts slowly
     handicap: float = 0.0  # the share of a short horizon's gain that is not: it may end lower
 
     def merit(self, record: Record, untrained: float) -> float:
         """What the attempts are ranked by."""
-        handicap = self.handicap * gain(record, untrained) if record.estimators else 0
+        handicap = self.handicap * gain(record, untrained) if record.is_short else 0
         return record.score + self.trend * record.rise - handicap
 
     def count_kept(self, ranked: list[Record], untrained: float) -> int:
@@ -33,7 +33,7 @@ class Heat(NamedTuple):
             gap = self.merit(leader, untrained) - self.merit(rival, untrained)
             return gap > max(2 * math.hypot(rival.error, leader.error), self.beaten * lead)
 
-        tied = sum(leader.score - x.score < _TIED * lead for x in ranked[: self.most_tied])
+        tied = sum(leader.score - x.score < TIED * lead for x in ranked[: self.most_tied])
         return max(1 + sum(not is_beaten(x) for x in ranked[1 : self.kept]), tied)
 
 
@@ -43,7 +43,7 @@ HEATS = (
     Heat(0.02, 2, trend=0.3, handicap=0.15),
     Heat(0.03, 1, trend=0.2, handicap=0.15),
 )
-_TIED = 0.1
+TIED = 0.1  # of the leader's gain
 
 
 def gain(record: Record, untrained: float) -> float:
